@@ -1,0 +1,169 @@
+"""How a job can end."""
+
+from typing import Literal
+
+from .config import Command
+from .errors import Exit
+from .github import CiStatus, PullRequest
+from .ledger import Ledger
+from .model import Model
+from .plans.plan import Plan
+from .reports import Conversation, Rejection, Report, Usage, Window
+from .request import Request
+
+
+class BaseOutcome(Model):
+    notices: tuple[str, ...] = ()
+
+
+class Done(BaseOutcome):
+    """The job did its work and has nothing more to say."""
+
+
+class Failed(BaseOutcome):
+    message: str
+    code: Exit = Exit.ERROR
+    crashed: bool = False
+
+
+class Cancelled(BaseOutcome):
+    """The run was stopped under the job."""
+
+
+class Later(BaseOutcome):
+    """The same job is to be tried again."""
+
+    reason: str
+    seconds: float | None = None
+    """None backs off, and gives up in the end."""
+
+
+class Claimed(BaseOutcome):
+    host: str
+    worker: str
+    request: Request
+    plan: Plan
+
+
+class Prepared(BaseOutcome):
+    head: str
+    plan: Plan
+    ledger: Ledger
+    ahead: bool
+    """The branch has commits that its base lacks."""
+    pr: PullRequest | None = None
+
+
+class Refreshed(BaseOutcome):
+    plan: Plan
+
+
+class Held(BaseOutcome):
+    """The account's gate is closed, so no session was launched."""
+
+    rejection: Rejection
+    next_probe: float
+
+
+Cause = Literal[
+    "ended",  # by itself and without error, with a report or with none
+    "failed",
+    "rejected",  # by the API: see `rejection`
+    "timeout",
+    "died",  # killed from outside, or lost in a reboot
+    "unresumable",
+    "cost",  # it met its cap in dollars
+    "tokens",
+    "cancelled",
+]
+
+
+class SessionEnded(BaseOutcome):
+    cause: Cause
+    message: str = ""
+    report: Report | None = None
+    conversation: Conversation | None = None
+    usage: Usage = Usage()
+    model: str = ""
+    denials: tuple[str, ...] = ()
+    rejection: Rejection | None = None
+    windows: tuple[Window, ...] = ()
+    next_probe: float = 0
+    changes: str = ""
+    """A digest of the work in the lane, which tells whether a turn made progress."""
+
+
+class Committed(BaseOutcome):
+    head: str
+    plan: Plan | None = None
+    """The plan before this commit's mark, if its file had been edited."""
+
+
+class CommitRefused(BaseOutcome):
+    """A hook refused. The work is still in the lane, on top of `base`."""
+
+    output: str
+    base: str
+
+
+class Conflicted(BaseOutcome):
+    """Bringing in `commit` left conflict markers in the lane."""
+
+    commit: str
+    paths: tuple[str, ...]
+
+
+class SetAside(BaseOutcome):
+    """The work could not be merged, and is kept on a ref."""
+
+    ref: str
+
+
+class CheckResult(Model):
+    command: Command
+    exit_code: int
+    timed_out: bool = False
+    failures: tuple[str, ...] = ()
+    """`file > name` of each failed test in the command's JUnit file."""
+    output: str = ""
+
+
+class Checked(BaseOutcome):
+    results: tuple[CheckResult, ...]
+
+
+class Synced(BaseOutcome):
+    head: str
+
+
+class Published(BaseOutcome):
+    pr: PullRequest
+    opened: bool
+    expects_ci: bool
+
+
+class Polled(BaseOutcome):
+    status: CiStatus
+    log: str = ""
+    """The trimmed logs of the failed checks, as far as they can be read yet."""
+
+
+Outcome = (
+    Done
+    | Failed
+    | Cancelled
+    | Later
+    | Claimed
+    | Prepared
+    | Refreshed
+    | Held
+    | SessionEnded
+    | Committed
+    | CommitRefused
+    | Conflicted
+    | SetAside
+    | Checked
+    | Synced
+    | Published
+    | Polled
+)

@@ -1,0 +1,1 @@
+"""One plan model, and one reader and ticker for each format."""

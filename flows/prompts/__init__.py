@@ -1,0 +1,1 @@
+"""The Markdown templates that sessions are handed."""

@@ -1,0 +1,88 @@
+"""What a run was asked to do, and where. It is settled before the run's first job."""
+
+from pydantic import JsonValue
+
+from .config import Config
+from .model import Model
+from .plans.plan import Format
+from .reports import Account, Decision
+
+
+class Options(Model):
+    """The flags as given, so that `continue` and a pool's worker can apply them again."""
+
+    settings: dict[str, JsonValue] = {}
+    """Flags that stand for a config key, by that key: `{"loop.retries": 2}`."""
+    format: Format | None = None
+    goal: bool = False
+    from_session: str | None = None
+    create_branch: bool = False
+    as_worktree: bool = False
+    any_branch: bool = False
+    start_at: float | None = None
+    after_run: str | None = None
+    decide_stops: bool = False
+    """`--continue`: hand a stop to a decision."""
+    decision: Decision | None = None
+    ask_caller: bool = False
+    """End with the decision's prompt, where a session would be spent on it."""
+    force_wrap_up: bool = False
+    roadmap: bool = False
+    repair_pr: int | None = None
+    note: str = ""
+    done: bool = False
+    keep_changes: bool = False
+
+
+class Source(Model):
+    """Where a pool's worker gets a run's code."""
+
+    url: str
+    ref: str
+    pool: str
+
+
+class Place(Model):
+    """Where in git a run works."""
+
+    repository: str = ""
+    """The main checkout."""
+    git_dir: str = ""
+    """The git directory that all its worktrees share."""
+    checkout: str = ""
+    branch: str = ""
+    base: str = ""
+    has_remote: bool = False
+    github: str | None = None
+    """`owner/name`, or `host/owner/name`, when pull requests are opened."""
+
+    @property
+    def in_worktree(self) -> bool:
+        return self.checkout != self.repository
+
+
+class PlanFile(Model):
+    name: str = ""
+    """Its path in the repository, or its absolute path when it lies outside."""
+    path: str = ""
+    """Where it was read."""
+    stub: str = ""
+    tracked: bool = False
+    source: str = ""
+    """Its text as it was read, without the marks of a tracker beside it."""
+
+
+class Request(Model):
+    options: Options = Options()
+    config: Config = Config()
+    place: Place = Place()
+    file: PlanFile = PlanFile()
+    source: Source | None = None
+    account: Account = Account()
+    known_missing: tuple[str, ...] = ()
+    templates: dict[str, str] = {}
+    """The user's own prompt templates, by name."""
+    criteria: str = ""
+    """The user's own criteria for decisions."""
+    notifies: bool = False
+    hop: JsonValue = None

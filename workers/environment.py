@@ -1,0 +1,68 @@
+"""A run's environment: that of the shell that started it, kept on its host and nowhere else."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from .home import run_folder, write_whole
+
+# What `git rev-parse --local-env-vars` lists, less the ways to pass configuration.
+DROPPED = re.compile(
+    r"CLAUDECODE|PLANLOOP_(REDIS_URL|RUNTIME|RUN|JOB|KIND|TASK)"
+    r"|GIT_(DIR|WORK_TREE|IMPLICIT_WORK_TREE|COMMON_DIR|INDEX_FILE|PREFIX|CONFIG|GRAFT_FILE"
+    r"|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|NO_REPLACE_OBJECTS|REPLACE_REF_BASE"
+    r"|SHALLOW_FILE|INTERNAL_SUPER_PREFIX|REFLOG_ACTION)"
+)
+SECRET_NAME = re.compile(r"(^|_)(\w*(TOKEN|SECRET|PASSWORD|PASSWD)|\w*KEY|PASS|PAT|DSN)(_|$)", re.I)
+URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
+SHORTEST_SECRET = 8
+
+Mask = Callable[[str], str]
+
+
+def cleaned(env: Mapping[str, str]) -> dict[str, str]:
+    """What sessions, checks and hooks may inherit."""
+    return {name: value for name, value in env.items() if not DROPPED.fullmatch(name)}
+
+
+def keep(run_id: str, env: Mapping[str, str]) -> None:
+    write_whole(_file(run_id), json.dumps(cleaned(env)))
+
+
+def load(run_id: str) -> dict[str, str] | None:
+    """None once the run has ended, and on any host but its own."""
+    path = _file(run_id)
+    return json.loads(path.read_text()) if path.exists() else None
+
+
+def forget(run_id: str) -> None:
+    _file(run_id).unlink(missing_ok=True)
+
+
+def masking(env: Mapping[str, str]) -> Mask:
+    """A function that hides the environment's secrets in plain text and in JSON."""
+    values = {
+        value
+        for name, value in env.items()
+        if SECRET_NAME.search(name) and not name.startswith("GIT_CONFIG") and value[:1] != "/"
+    }
+    values.update(found for value in env.values() for found in URL_PASSWORD.findall(value))
+    forms = {
+        form
+        for value in values
+        if len(value) >= SHORTEST_SECRET
+        for form in (value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1])
+    }
+    longest_first = sorted(forms, key=len, reverse=True)
+
+    def mask(text: str) -> str:
+        for form in longest_first:
+            text = text.replace(form, "***")
+        return text
+
+    return mask
+
+
+def _file(run_id: str) -> Path:
+    return run_folder(run_id) / "environment.json"
