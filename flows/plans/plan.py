@@ -53,6 +53,14 @@ class Task(Model):
     in_progress: bool = False
     optional: bool = False
     routing: Routing = Routing()
+    end: int = 0
+    """The last line of its body."""
+    ticks: tuple[int, ...] = ()
+    """The lines whose boxes or status say whether it is done."""
+    parents: tuple[int, ...] = ()
+    """The lines of the boxes that are ticked once all their tasks are."""
+    slot: int = 0
+    """Which object of a JSON file it is, since one line may hold them all."""
 
 
 class Plan(Model):

@@ -1,0 +1,97 @@
+"""Boxes and mark comments: how one line of Markdown says where its task stands."""
+
+import io
+import re
+
+from .plan import Mark, Task
+
+SPACES = "\u00a0\u2000-\u200a\u202f\u205f\u3000"
+BULLET = r"(?:[-*+]|\d{1,9}[.)])"
+BOX = re.compile(
+    rf"[\s\ufeff\u200b]*+(?:{BULLET}\s++)++\[(?P<sign>[ {SPACES}x~/-]|blocked)\]"
+    r"(?P<star>\\?\*)?(?=\s|$)",
+    re.IGNORECASE,
+)
+STARTED = ("-", "/")
+COMMENT = re.compile(r"<!-- ?(?:(done)|blocked(?:: ?(.*?))?) ?-->")
+UNSAFE = re.compile(
+    rf"[\\\x00-\x08\x0a-\x1f\x7f-\x9f{SPACES}\u200b\u2028\u2029\ud800-\udfff\ufeff]"
+)
+ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|[\\nr>!])")
+SHORT = {"\\": "\\\\", "\n": "\\n", "\r": "\\r"}
+
+
+def split_lines(text: str) -> list[str]:
+    """With their endings. `str.splitlines` also breaks where Markdown does not."""
+    return io.StringIO(text, newline="").readlines()
+
+
+def escape(text: str) -> str:
+    text = UNSAFE.sub(lambda found: SHORT.get(found[0], f"\\u{ord(found[0]):04x}"), text)
+    return text.replace("-->", "--\\>").replace("--!>", "--!\\>").replace("<!--", "<\\!--")
+
+
+def unescape(text: str) -> str:
+    def character(found: re.Match[str]) -> str:
+        code = found[1]
+        return chr(int(code[1:], 16)) if code[1:] else {"n": "\n", "r": "\r"}.get(code, code)
+
+    return ESCAPE.sub(character, text)
+
+
+def trailing_comments(line: str) -> list[tuple[int, int]]:
+    """The spans of the comments that end a line, last first."""
+    spans, end = [], len(line.rstrip())
+    while line.endswith("-->", 0, end) and (start := line.rfind("<!--", 0, end)) > 0:
+        if line.find("-->", start) != end - 3:
+            break
+        spans.append((start, end))
+        end = start
+        while end and line[end - 1].isspace():
+            end -= 1
+    return spans
+
+
+def split_comment(line: str) -> tuple[str, Mark | None]:
+    """A line without its mark comment, and what that said."""
+    if "-->" not in line:
+        return line, None
+    cut, mark = 0, None
+    for start, end in trailing_comments(line):
+        if not (found := COMMENT.fullmatch(line, start, end)):
+            break
+        state = "done" if found[1] else "blocked"
+        cut, mark = start, mark or Mark(state=state, blocker=unescape(found[2] or ""))
+    if not (text := line[:cut].rstrip()):
+        return line, None
+    return text + line[len(line.rstrip()) :], mark
+
+
+def with_comment(line: str, mark: Mark | None) -> str:
+    """The line with this mark as its comment. None, or an open mark, leaves it none."""
+    line, _ = split_comment(line)
+    if mark is None or mark.state == "open":
+        return line
+    text, reason = line.rstrip(), f": {escape(mark.blocker)}" if mark.blocker else ""
+    return f"{text}  <!-- {mark.state}{reason} -->{line[len(text) :]}"
+
+
+def with_sign(line: str, sign: str) -> str:
+    """The line with this sign in its box, if it has a box that says something else."""
+    box = BOX.match(line)
+    if not box or (box["sign"].strip() or " ").lower() == sign.lower():
+        return line
+    return line[: box.start("sign")] + sign + line[box.end("sign") :]
+
+
+def tick_box(lines: list[str], task: Task, mark: Mark, done: str = "x") -> None:
+    """Marks a task for a tool that knows only ticked and unticked boxes."""
+    line = with_sign(lines[task.line - 1], done if mark.state == "done" else " ")
+    lines[task.line - 1] = with_comment(line, mark if mark.state == "blocked" else None)
+
+
+def comment_mark(comment: Mark | None, done: bool) -> Mark:
+    """A tick outranks a blocker that was left behind."""
+    if done:
+        return Mark(state="done")
+    return comment if comment and comment.state == "blocked" else Mark()

@@ -1,0 +1,86 @@
+"""Gives tasks their ids, and checks and measures the order that they run in."""
+
+import re
+import unicodedata
+from collections import Counter
+from graphlib import CycleError, TopologicalSorter
+from hashlib import sha256
+
+from ..text import one_line, some
+from .markdown import Document
+from .plan import Task
+
+IN_ORDER = -1
+"""A reader's `follows` for a task that waits for all before it, wherever it is placed."""
+
+
+def ordered(doc: Document, tasks: list[Task]) -> list[Task]:
+    """The tasks with `id`, `after`, `follows` and `chain` settled."""
+    ids = identify(doc, tasks)
+    places = {task_id.casefold(): place for place, task_id in enumerate(ids)}
+    needs = [needed(doc, task, places) for task in tasks]
+    follows = [at if task.follows == IN_ORDER else task.follows for at, task in enumerate(tasks)]
+    # Node -k stands for the first k tasks, so that order alone costs three edges a task.
+    graph: dict[int, list[int]] = {}
+    for at, task in enumerate(tasks):
+        graph[at] = needs[at] + ([-follows[at]] if follows[at] else [])
+        graph[-at - 1] = ([-at] if at else []) + ([] if task.optional else [at])
+    try:
+        order = list(TopologicalSorter(graph).static_order())
+    except CycleError as error:
+        nodes = error.args[1][:0:-1]
+        circle = [node for node in nodes if node >= 0]
+        line = min(tasks[at].line for at in circle if needs[at])
+        hint = ", or give the later task `{after=none}`" if len(circle) < len(nodes) else ""
+        names = some([ids[at] for at in circle])
+        problem = f"the dependencies form a cycle ({names}). Remove one of them{hint}."
+        raise doc.refusal(line - 1, problem) from None
+    chains = dict.fromkeys(graph, 0)
+    for node in reversed(order):
+        chains[node] += node >= 0
+        for need in graph[node]:
+            chains[need] = max(chains[need], chains[node])
+    return [
+        task.but(
+            id=ids[at],
+            after=tuple(ids[need] for need in needs[at]),
+            follows=follows[at],
+            chain=chains[at],
+        )
+        for at, task in enumerate(tasks)
+    ]
+
+
+def identify(doc: Document, tasks: list[Task]) -> list[str]:
+    taken: dict[str, int] = {}
+    for task in sorted(tasks, key=lambda task: task.line):
+        if task.id.casefold() in taken:
+            first = taken[task.id.casefold()]
+            problem = f"duplicate id {task.id}, also on line {first}. Give each task its own."
+            raise doc.refusal(task.line - 1, problem)
+        if task.id:
+            taken[task.id.casefold()] = task.line
+    ids, ranks = [], Counter[str]()
+    for task in tasks:
+        task_id = task.id
+        stem = "" if task_id else slug(task.title)
+        while stem and (not task_id or task_id in taken):
+            ranks[stem] += 1
+            task_id = stem if ranks[stem] == 1 else f"{stem}-{ranks[stem]}"
+        ids.append(task_id)
+    return ids
+
+
+def slug(title: str) -> str:
+    text = unicodedata.normalize("NFKD", " ".join(title.split()))
+    words = re.findall("[a-z0-9]+", text[:80].encode("ascii", "ignore").decode().lower())
+    digest = sha256(text.encode(errors="replace")).hexdigest()[:6]
+    return f"{'-'.join(words[:4])[:24].rstrip('-') or 'task'}-{digest}"
+
+
+def needed(doc: Document, task: Task, places: dict[str, int]) -> list[int]:
+    for name in task.after:
+        if name.casefold() not in places:
+            problem = f"this task depends on the unknown id {one_line(name, 60)}."
+            raise doc.refusal(task.line - 1, f"{problem} Correct or remove the dependency.")
+    return list(dict.fromkeys(places[name.casefold()] for name in task.after))

@@ -1,0 +1,159 @@
+"""Reads a plan of any format, and marks its tasks in that format's own notation."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from ..errors import PlanloopError
+from ..text import count
+from . import checklist, devloop, headings, kiro, prd, prose, spec_kit, strays
+from .markdown import Document, scan
+from .notation import BULLET, split_lines, tick_box
+from .order import IN_ORDER, ordered
+from .plan import Format, Mark, Plan, Task
+
+MAX_BYTES = 5 * 1024 * 1024
+MAX_TASKS = 10_000
+MAX_WARNINGS = 20
+
+Reader = Callable[[Document], list[Task]]
+Ticker = Callable[[list[str], Task, Mark], None]
+
+MARKDOWN: dict[Format, tuple[Reader, Ticker]] = {
+    "rafa": (checklist.read, checklist.tick),
+    "checklist": (checklist.read, checklist.tick),
+    "devloop": (devloop.read, devloop.tick),
+    "ralphex": (headings.read, headings.tick),
+    "superpowers": (headings.read, headings.tick),
+    "spec-kit": (spec_kit.read, spec_kit.tick),
+    "kiro": (kiro.read, tick_box),
+}
+
+
+def decode(data: bytes, name: str) -> str:
+    """The file's text. A byte order mark stays in it, to be written back."""
+    if len(data) > MAX_BYTES:
+        raise PlanloopError(f"{name} is larger than 5 MB. Split it into several plans.")
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        cause = f"byte 0x{data[error.start]:02x}, as in UTF-16 or a Windows code page"
+    else:
+        if "\0" not in text:
+            return text
+        line, cause = text.count("\n", 0, text.index("\0")) + 1, "a zero byte, as in UTF-16"
+    raise PlanloopError(f"{name}, line {line}: this is not UTF-8 ({cause}). Save it as UTF-8.")
+
+
+def read_plan(text: str, name: str, format: Format | None = None) -> Plan:
+    # Twice the limit, since a glance also counts examples. The exact count follows.
+    limit_tasks(name, glance(text) // 2)
+    if format == "prd.json" or (format is None and is_json(text, name)):
+        doc = Document(name)
+        plan = prd.read(doc, text)
+    else:
+        doc = scan(text, name)
+        format = format or recognise(doc)
+        tasks = MARKDOWN[format][0](doc)
+        strays.check(doc, tasks, format)
+        plan = prose.surround(doc, tasks, format)
+    limit_tasks(name, len(plan.tasks))
+    if not plan.tasks:
+        wanted = {"checklist": "`- [ ] text` lines", "prd.json": "`userStories`"}
+        raise PlanloopError(
+            f"{name} has no tasks. Add {wanted.get(plan.format, f'some in {format} format')}, "
+            "or run it with --goal to work on it as a whole."
+        )
+    return finished(doc, plan, text)
+
+
+def read_goal(text: str, name: str) -> Plan:
+    """Any Markdown, with its boxes as tasks."""
+    if not text.removeprefix("\ufeff").strip():
+        raise PlanloopError(f"{name} is empty. Write the goal in it.")
+    doc = scan(text, name)
+    plan = prose.surround(doc, checklist.read(doc), "checklist")
+    try:
+        return finished(doc, plan, text)
+    except PlanloopError:
+        # A goal is worked on as a whole, so faulty ids and dependencies stop nothing.
+        tasks = tuple(task.but(id="", after=(), follows=IN_ORDER) for task in plan.tasks)
+        return finished(doc, plan.but(tasks=tasks), text)
+
+
+def mark(plan: Plan, marks: Mapping[str, Mark]) -> Plan:
+    """The plan with these marks, by task id. Only a blocked task keeps a blocker."""
+    tasks, changes = list(plan.tasks), list[tuple[Task, Mark]]()
+    for at in [at for at, task in enumerate(tasks) if task.id in marks]:
+        task = tasks[at]
+        new = marks[task.id]
+        new = new if new.state == "blocked" else Mark(state=new.state)
+        changes.append((task, new))
+        tasks[at] = task.but(mark=new, in_progress=False)
+    if not changes:
+        return plan
+    if plan.format == "prd.json":
+        return plan.but(text=prd.tick(plan.text, changes), tasks=tuple(tasks))
+    lines = split_lines(plan.text)
+    for task, new in changes:
+        MARKDOWN[plan.format][1](lines, task, new)
+    if parents := {parent for task, _ in changes for parent in task.parents}:
+        kiro.tick_parents(lines, tasks, parents)
+    return plan.but(text="".join(lines), tasks=tuple(tasks))
+
+
+def is_json(text: str, name: str) -> bool:
+    return name.lower().endswith(".json") or bool(re.match(r'\ufeff?\s*+\{\s*+"', text))
+
+
+def recognise(doc: Document) -> Format:
+    numbered, titled = headings.found(doc, devloop.TASK), headings.found(doc)
+    if doc.boxes and prose.stage_headings(doc) and not numbered:
+        return "rafa"
+    if numbered:
+        if any(devloop.FIELD.match(line) for line in doc.lines) or not doc.boxes:
+            return "devloop"
+        raise ambiguous(doc, numbered[0][0].line, "devloop")
+    if titled:
+        if headings.SUPERPOWERS.search("\n".join(doc.lines)):
+            return "superpowers"
+        first = titled[0][0].line
+        if doc.boxes and doc.boxes[-1].line < first:
+            raise ambiguous(doc, first, "ralphex")
+        return "ralphex"
+    if spec_kit.recognised(doc):
+        return "spec-kit"
+    if kiro.recognised(doc):
+        return "kiro"
+    return "rafa" if prose.blocks(doc) else "checklist"
+
+
+def ambiguous(doc: Document, heading: int, format: Format) -> PlanloopError:
+    return doc.refusal(
+        heading,
+        f"the tasks may be headings like this one, or boxes like line {doc.boxes[0].line + 1}. "
+        f"Choose with --format {format} or --format checklist.",
+    )
+
+
+def glance(text: str) -> int:
+    """Roughly how many tasks there are, in a fraction of the time that parsing takes."""
+    for pattern in (r'"passes":', r"(?i)\n#+ (?:task|iteration)[ -]\d", rf"\n{BULLET} \[.\] "):
+        if found := len(re.findall(pattern, text)):
+            return found
+    return 0
+
+
+def limit_tasks(name: str, tasks: int) -> None:
+    if tasks > MAX_TASKS:
+        raise PlanloopError(
+            f"{name} has more than {MAX_TASKS:,} tasks. Split it into several plans."
+        )
+
+
+def finished(doc: Document, plan: Plan, text: str) -> Plan:
+    warnings = doc.warnings[:MAX_WARNINGS]
+    if more := len(doc.warnings) - len(warnings):
+        warnings.append(f"{doc.name} has {count(more, 'more warning')}.")
+    tasks = tuple(ordered(doc, list(plan.tasks)))
+    return plan.but(text=text, tasks=tasks, warnings=tuple(warnings))
