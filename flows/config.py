@@ -1,13 +1,14 @@
 """Every setting, with its default and its range."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from pydantic.alias_generators import to_camel
 
 from .model import Model
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Text = Annotated[str, Field(pattern=r"\S")]
 Retries = Annotated[int, Field(ge=0, le=3)]
 Inject = Literal["full", "stage", "task"]
 
@@ -19,7 +20,7 @@ class Section(Model):
 
 
 class PlanSettings(Section):
-    dir: str = ".planloop/plans"
+    dir: Text = ".planloop/plans"
     """Where `start` looks for `PLAN.md` and `init` writes plans."""
     inject: Inject = "stage"
     """How much of the plan a task's session is handed."""
@@ -31,7 +32,7 @@ class WrapUpSettings(Section):
 
 
 class ContinueSettings(Section):
-    criteria: str = ".planloop/continue-criteria.md"
+    criteria: Text = ".planloop/continue-criteria.md"
     """A file of your own criteria for `--continue` decisions."""
     criteria_mode: Literal["extend", "replace"] = "extend"
     """Whether that file adds to the bundled criteria or replaces them."""
@@ -51,14 +52,16 @@ class LoopSettings(Section):
     """The same under `--continue`."""
     review: bool = False
     """Review the branch against the plan before the wrap-up."""
-    worktree_dir: str = ".planloop/worktrees"
+    worktree_dir: Text = ".planloop/worktrees"
     """Where worktrees and lanes are made."""
     worktree_setup: str | None = "auto"
     """A shell command that readies a new worktree; `auto` installs from the lockfile."""
     keep_awake: bool = True
     """Hold off idle sleep while a run is unfinished."""
     setting_sources: str = Field(
-        "project,local", pattern=r"^((user|project|local)(, *(user|project|local))*)?$"
+        "project,local",
+        pattern=r"^((user|project|local)(, *(user|project|local))*)?$",
+        examples=["user,project,local"],
     )
     """Which of Claude Code's settings a session loads: `user`, `project`, `local`."""
     wrap_up: WrapUpSettings = WrapUpSettings()
@@ -78,8 +81,10 @@ class TaskSettings(Section):
 
 
 class Command(Section):
-    run: str = Field(min_length=1)
-    junit: str | None = None
+    model_config = ConfigDict(extra="forbid")
+
+    run: Text
+    junit: Text | None = None
 
 
 Commands = tuple[
@@ -99,12 +104,22 @@ class CheckSettings(Section):
 
 
 class Prerequisite(Section):
-    tool: str | None = None
-    env: str | None = None
-    service: str | None = None
-    lsp: str | None = None
-    probe: str | None = None
+    model_config = ConfigDict(extra="forbid")
+
+    tool: Text | None = None
+    env: Text | None = None
+    service: Text | None = None
+    lsp: Text | None = None
+    probe: Text | None = None
     reason: str | None = None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if [self.tool, self.env, self.service, self.lsp].count(None) != 3:
+            raise ValueError("exactly one of tool, env, service or lsp")
+        if self.service and not self.probe and not self.service.startswith(("http:", "https:")):
+            raise ValueError("an http or https URL as the service, or a probe of your own")
+        return self
 
 
 class PrerequisiteSettings(Section):
@@ -115,21 +130,23 @@ class PrerequisiteSettings(Section):
 
 
 class CommitSettings(Section):
-    format: str | None = Field(None, pattern=r"\{action\}")
+    format: str | None = Field(
+        None, pattern=r"^[^\n]*\{action\}[^\n]*$", examples=["chore(loop): {action}"]
+    )
     """A subject such as `chore(loop): {action}`; unset, Conventional Commits."""
 
 
 class AgentSettings(Section):
-    command: str = Field("claude", min_length=1)
+    command: Text = "claude"
     """The agent, found on the run's PATH; it may have arguments."""
     permissions: Literal["confined", "sandbox", "bypass"] = "confined"
     """What a session may do."""
-    model: str | None = None
+    model: Text | None = None
     """The model for sessions whose task names none."""
 
 
 class NamingSettings(Section):
-    branch: str = Field("feat/{stub}", pattern=r"\{stub\}")
+    branch: str = Field("feat/{stub}", pattern=r"\{stub\}", examples=["feat/{stub}"])
     """The name of a plan's branch."""
 
 
@@ -143,9 +160,9 @@ class PushSettings(Section):
 class PrSettings(Section):
     provider: Literal["auto", "gh", "none"] = "auto"
     """`auto` opens pull requests when origin is on GitHub."""
-    repo: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$")
+    repo: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$", examples=["owner/name"])
     """`owner/name`; unset, taken from origin."""
-    base: str | None = None
+    base: Text | None = None
     """The branch to start from and merge into; unset, origin's default."""
 
 
@@ -158,14 +175,14 @@ class CiSettings(Section):
     """Repair sessions to spend on a red or conflicting pull request."""
     poll_seconds: Positive = 10
     """The first gap between polls; later ones grow."""
-    grace_seconds: float = Field(300, ge=0)
+    grace_seconds: float = Field(300, ge=0, allow_inf_nan=False)
     """How long a first check may take to appear."""
 
 
 class CapacitySettings(Section):
     reserve: float = Field(0, ge=0, lt=1)
     """The share of a usage window to leave unused."""
-    max_wait_minutes: Annotated[float, Field(ge=0)] | None = None
+    max_wait_minutes: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     """The longest wait for capacity; unset, no limit."""
 
 
