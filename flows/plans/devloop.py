@@ -21,6 +21,7 @@ FIELD = re.compile(
 )
 REFERENCE = re.compile(r"TASK-\w+(?:\.\d+)?", re.IGNORECASE)
 PRIORITIES = {"critical": -2, "high": -1, "medium": 0, "low": 1}
+DONE = ("done", "complete", "completed")
 NOTHING = ("", "none", "n", "no", "na")
 
 
@@ -42,12 +43,12 @@ def read_task(doc: Document, start: int, end: int, heading: re.Match[str]) -> Ta
             lines.setdefault(key, at)
             words.setdefault(key, re.sub("[ _]", "-", field["word"].lower()))
     status, priority = words.get("status"), words.get("priority", "medium")
-    if status not in (None, "pending", "in-progress", "done"):
+    if status not in (None, "pending", "in-progress", *DONE):
         doc.warn(lines["status"], "the status is not pending, in-progress or done: it is pending.")
     if priority not in PRIORITIES:
         doc.warn(lines["priority"], "the priority is not high, medium or low: it is medium.")
     comment = doc.comments.get(start)
-    done = comment == Mark(state="done") if status is None else status == "done"
+    done = comment == Mark(state="done") if status is None else status in DONE
     task = declared_task(
         doc,
         start,

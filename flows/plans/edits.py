@@ -1,80 +1,97 @@
 """Takes in a plan that was edited during a session: additions stay, and tasks are restored."""
 
+import re
 from collections import defaultdict
+from collections.abc import Iterable
 from difflib import SequenceMatcher
 from itertools import count
 
 from ..errors import PlanloopError
 from . import prd
 from .declarations import with_id
-from .notation import BOX, split_lines, with_comment, with_sign
+from .notation import BOX, BULLET, split_lines, with_comment
+from .order import identify
 from .pairing import own_id, pair
 from .plan import Mark, Plan, Task
-from .read import mark, read_goal, read_plan
+from .read import draft, mark, read_goal, read_plan
+
+ITEM = re.compile(rf"\s*+{BULLET}\s")
 
 
 def reconcile(known: Plan, edited: str, name: str) -> tuple[Plan, tuple[str, ...]]:
     """The plan to write, and the titles of the tasks that were restored."""
     if edited == known.text:
         return known, ()
-    old = in_file_order(known)
+    old = in_file_order(known.tasks)
+    if not old:
+        return read_goal(edited, name) if edited.strip("\ufeff \t\r\n") else known, ()
     everything = tuple(task.title for task in old)
     try:
-        theirs = reread(known, edited, name)
+        doc, theirs = draft(edited, name, known.format)
+        # Dependencies are not checked yet: they may name a task that is about to be restored.
+        ids = identify(doc, list(theirs.tasks))
     except PlanloopError:
         return known, everything
     # A Kiro parent whose tasks were all deleted reads as a task, and is no new one.
     lines, edited_lines = split_lines(known.text), split_lines(edited)
     parents = {bare(lines[parent - 1]) for task in old for parent in task.parents}
-    new = in_file_order(theirs)
+    new = in_file_order([task.but(id=key) for task, key in zip(theirs.tasks, ids, strict=True)])
     if parents:
         new = [task for task in new if bare(edited_lines[task.line - 1]) not in parents]
+    if len(old) > 1 and {task.title for task in old}.isdisjoint(task.title for task in new):
+        return known, everything
     pairs = pair(old, new)
     harmed = {at for at, task in enumerate(old) if at not in pairs or differs(task, new[pairs[at]])}
     if known.format == "prd.json":
         text = restore_stories(known, edited, old, new, pairs, harmed)
     else:
+        # The line says more than the task does: its id, its tags, `after=none`.
+        harmed |= {
+            at
+            for at, twin in pairs.items()
+            if bare(lines[old[at].line - 1]) != bare(edited_lines[new[twin].line - 1])
+        }
         text = restore_lines(lines, edited_lines, old, new, pairs, harmed)
     try:
-        plan = theirs if text == edited else reread(known, text, name)
+        plan = read_plan(text, name, known.format)
     except PlanloopError:
         return known, everything
     tasks = {task.id: task for task in plan.tasks}
     if not all(task.id in tasks and intact(task, tasks[task.id]) for task in old):
         return known, everything
     wanted = dict.fromkeys(tasks, Mark()) | {task.id: task.mark for task in old}
-    # A restored task is marked again for the sake of its parents.
-    again = {old[at].id for at in harmed if old[at].parents and not old[at].in_progress}
+    # Marked again, a task puts right the parents that were ticked along with it.
+    moved = (old[at] for at, twin in pairs.items() if old[at].mark != new[twin].mark)
+    again = {task.id for task in moved if task.parents and not task.in_progress}
     marks = {key: to for key, to in wanted.items() if tasks[key].mark != to or key in again}
     return mark(plan, marks), tuple(old[at].title for at in sorted(harmed))
 
 
-def reread(known: Plan, text: str, name: str) -> Plan:
-    return read_plan(text, name, known.format) if known.tasks else read_goal(text, name)
-
-
-def in_file_order(plan: Plan) -> list[Task]:
-    return sorted(plan.tasks, key=lambda task: (task.line, task.slot))
+def in_file_order(tasks: Iterable[Task]) -> list[Task]:
+    return sorted(tasks, key=lambda task: (task.line, task.slot))
 
 
 def bare(line: str) -> str:
-    return with_sign(with_comment(line, None), " ").strip()
+    """What a line says, apart from its mark and what a formatter may change."""
+    line = with_comment(line, None).lstrip("\ufeff")
+    start = BOX.match(line) or ITEM.match(line)
+    return " ".join(line[start.end() if start else 0 :].split())
 
 
 def intact(old: Task, new: Task) -> bool:
     """Whether the task still asks for all that it did. Lines may have been added."""
-    if (old.title, old.routing, old.after, old.optional) != (
-        (new.title, new.routing, new.after, new.optional)
-    ):
+    if asked(old) != asked(new):
         return False
     remaining = map(bare, new.body.split("\n"))
     return all(line in remaining for line in map(bare, old.body.split("\n")) if line)
 
 
+def asked(task: Task) -> tuple[object, ...]:
+    return task.title, task.routing, task.optional, {name.casefold() for name in task.after}
+
+
 def differs(old: Task, new: Task) -> bool:
-    freed = old.follows > 0 and new.follows == 0 and old.line == new.line
-    renamed = old.id != new.id and (own_id(old) or own_id(new))
-    return old.mark != new.mark or renamed or freed or not intact(old, new)
+    return old.mark != new.mark or (old.id != new.id and own_id(old)) or not intact(old, new)
 
 
 def restore_lines(

@@ -22,7 +22,7 @@ def excerpt(plan: Plan, task: Task, inject: Literal["full", "stage", "task"]) ->
     if stage:
         own.append(stage.context)
     if inject == "stage":
-        peers = [other for other in plan.tasks if other.stage == task.stage]
+        peers = [other for other in plan.tasks if not stage or other.stage == task.stage]
         own.append(f"Tasks of this {'stage' if stage else 'plan'}:\n{checklist(peers, task)}")
         if task.stage is not None and len(plan.stages) > 1:
             own.append(f"Stages:\n{stage_list(plan, task.stage)}")

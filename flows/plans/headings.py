@@ -14,16 +14,22 @@ TASK = re.compile(
     re.IGNORECASE,
 )
 STEP = re.compile(r"\**Step \d")
-SUPERPOWERS = re.compile(r"^>.*superpowers:|^(?:- \[\w*.\] )?\*\*Step \d", re.MULTILINE)
 ABOUT_BOXES = re.compile(r"\[[ xX]?\]")
 
 
 def found(doc: Document, pattern: re.Pattern[str] = TASK) -> list[tuple[Heading, re.Match[str]]]:
-    """The headings that are tasks. A file's title, `# Task 12: ...`, is none if others are."""
+    """The headings that are tasks. A lone `# Task 12: ...` over boxes is a checklist's title."""
     matches = [(h, match) for h in doc.headings if (match := pattern.match(h.text))]
     if len(matches) == 1 and matches[0][0].level == 1 and doc.boxes:
         return []
     return matches
+
+
+def by_superpowers(doc: Document) -> bool:
+    return any(STEP.match(box.text) for box in doc.boxes) or any(
+        line.startswith("**Step 1") or (line.startswith(">") and "superpowers:" in line)
+        for line in doc.lines
+    )
 
 
 def section_ends(doc: Document, starts: list[Heading]) -> list[int]:

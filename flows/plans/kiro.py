@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..text import one_line
 from .declarations import box_task
 from .markdown import Box, Document, Fence
 from .notation import with_sign
@@ -82,8 +81,7 @@ def read_waves(doc: Document, numbers: set[str]) -> dict[str, int]:
     if unknown := next((name for name in waves if name not in numbers), None):
         lines = range(fence.line, fence.end)
         line = next((at for at in lines if f'"{unknown}"' in doc.lines[at]), fence.line)
-        problem = f"a wave names the unknown id {one_line(unknown, 60)}. Correct or remove it."
-        raise doc.refusal(line, problem)
+        doc.dangling.append((line, unknown))
     return waves
 
 

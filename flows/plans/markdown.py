@@ -70,6 +70,8 @@ class Document:
     fences: list[Fence] = field(default_factory=list)
     hidden: dict[int, Fence] = field(default_factory=dict)
     too_deep: int | None = None
+    dangling: list[tuple[int, str]] = field(default_factory=list)
+    """Unknown ids that are named outside any task, with their lines."""
     warnings: list[str] = field(default_factory=list)
 
     def refusal(self, line: int, problem: str) -> PlanloopError:

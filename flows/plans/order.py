@@ -18,7 +18,11 @@ def ordered(doc: Document, tasks: list[Task]) -> list[Task]:
     """The tasks with `id`, `after`, `follows` and `chain` settled."""
     ids = identify(doc, tasks)
     places = {task_id.casefold(): place for place, task_id in enumerate(ids)}
-    needs = [needed(doc, task, places) for task in tasks]
+    named = [(task.line - 1, name) for task in tasks for name in task.after]
+    for line, name in doc.dangling + [pair for pair in named if pair[1].casefold() not in places]:
+        problem = f"unknown id {one_line(name, 60)}. Correct or remove the dependency."
+        raise doc.refusal(line, problem)
+    needs = [list(dict.fromkeys(places[name.casefold()] for name in task.after)) for task in tasks]
     follows = [at if task.follows == IN_ORDER else task.follows for at, task in enumerate(tasks)]
     # Node -k stands for the first k tasks, so that order alone costs three edges a task.
     graph: dict[int, list[int]] = {}
@@ -76,11 +80,3 @@ def slug(title: str) -> str:
     words = re.findall("[a-z0-9]+", text[:80].encode("ascii", "ignore").decode().lower())
     digest = sha256(text.encode(errors="replace")).hexdigest()[:6]
     return f"{'-'.join(words[:4])[:24].rstrip('-') or 'task'}-{digest}"
-
-
-def needed(doc: Document, task: Task, places: dict[str, int]) -> list[int]:
-    for name in task.after:
-        if name.casefold() not in places:
-            problem = f"this task depends on the unknown id {one_line(name, 60)}."
-            raise doc.refusal(task.line - 1, f"{problem} Correct or remove the dependency.")
-    return list(dict.fromkeys(places[name.casefold()] for name in task.after))

@@ -13,6 +13,7 @@ STAGE = re.compile(r"Stage ?: ?(.*)", re.IGNORECASE)
 BLOCK = re.compile(r"(?:rafa|planloop):([\w-]+)")
 ITEM = re.compile(rf"\s*+{BULLET}\s++(.*)")
 COMMAND = re.compile(r"(?:[^`]*:\W*?)?`([^`]+)`|([a-z./][^`]*)$")
+SHELLS = ("", "sh", "bash", "shell", "zsh")
 SCRIPT = re.compile(r"(?:cd|export|source|set|\.) [^&;]*$|(?:if|for|while|case) |\w+=\S*$|.*<<")
 
 
@@ -97,7 +98,7 @@ def stage_spans(
             heading = heading.parent
         paths.append(path)
     # A heading over all the others, such as `## Tasks`, groups nothing.
-    while all(path and path[0] is paths[0][0] for path in paths) and any(p[1:] for p in paths):
+    while paths and all(path and path[0] is paths[0][0] for path in paths):
         paths = [path[1:] for path in paths]
     return list(dict.fromkeys((p[0].line, p[0].end, p[0].text) for p in paths if p))
 
@@ -110,8 +111,12 @@ def checks(doc: Document) -> list[str]:
     for at in range(section.line + 1, section.end):
         line = doc.lines[at]
         if fence := doc.hidden.get(at):
-            if at == fence.line and not line.lstrip().startswith("<!--"):
+            if at > fence.line or line.lstrip().startswith("<!--"):
+                continue
+            if fence.info.lower() in SHELLS:
                 commands += fenced_commands(fence.content)
+            else:
+                doc.warn(at, "this block is not run as a check, since it is not marked `sh`.")
         elif re.match(r"#+ (?:Task|Iteration)", line, re.IGNORECASE):
             break
         elif not BOX.match(line) and ((item := ITEM.match(line)) or line.startswith("`")):

@@ -46,6 +46,11 @@ def decode(data: bytes, name: str) -> str:
 
 
 def read_plan(text: str, name: str, format: Format | None = None) -> Plan:
+    return finished(*draft(text, name, format), text)
+
+
+def draft(text: str, name: str, format: Format | None) -> tuple[Document, Plan]:
+    """The plan before its ids and dependencies are settled."""
     # Twice the limit, since a glance also counts examples. The exact count follows.
     limit_tasks(name, glance(text) // 2)
     if format == "prd.json" or (format is None and is_json(text, name)):
@@ -64,7 +69,7 @@ def read_plan(text: str, name: str, format: Format | None = None) -> Plan:
             f"{name} has no tasks. Add {wanted.get(plan.format, f'some in {format} format')}, "
             "or run it with --goal to work on it as a whole."
         )
-    return finished(doc, plan, text)
+    return doc, plan
 
 
 def read_goal(text: str, name: str) -> Plan:
@@ -110,12 +115,14 @@ def recognise(doc: Document) -> Format:
     numbered, titled = headings.found(doc, devloop.TASK), headings.found(doc)
     if doc.boxes and prose.stage_headings(doc) and not numbered:
         return "rafa"
-    if numbered:
-        if any(devloop.FIELD.match(line) for line in doc.lines) or not doc.boxes:
-            return "devloop"
+    fields = any(devloop.FIELD.match(line) for line in doc.lines)
+    if numbered and doc.boxes and not fields:
         raise ambiguous(doc, numbered[0][0].line, "devloop")
+    shown = (line for at, line in enumerate(doc.lines) if at not in doc.hidden)
+    if numbered or (fields and any(re.match(r"##+ ?TASK[\W_]?\d", line) for line in shown)):
+        return "devloop"
     if titled:
-        if headings.SUPERPOWERS.search("\n".join(doc.lines)):
+        if headings.by_superpowers(doc):
             return "superpowers"
         first = titled[0][0].line
         if doc.boxes and doc.boxes[-1].line < first:

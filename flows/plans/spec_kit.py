@@ -8,8 +8,8 @@ from .notation import tick_box
 from .order import IN_ORDER
 from .plan import Mark, Task
 
-REFERENCE = r"T-?\d{2,9}[a-zA-Z]{0,2}(?:[.-]\d{1,9}\b)?"
-TASK = re.compile(rf"[*`\[]*+(?P<id>{REFERENCE})\b[*`\]:.]*+(?:\s++|$)(?:[-–—]\s)?")
+REFERENCE = r"T-?\d{2,9}[a-zA-Z]{0,2}(?:\.\d{1,9}\b)?"
+TASK = re.compile(rf"[*`\[]*+(?P<id>{REFERENCE}(?:-\d{{1,9}})?)\b[*`\]:.]*+(?:\s++|$)(?:[-–—]\s)?")
 TAGS = re.compile(r"(?:\**\[[\w ,-]{1,20}\]\**\s*+)*+")
 DEPENDS = re.compile(r"\bdepends on:?([^()]*)", re.IGNORECASE)
 WORD = re.compile(r"[\w./@-]++")
@@ -36,7 +36,7 @@ def among_numbered(doc: Document, boxes: list[Box], number: re.Pattern[str]) -> 
 
 def read(doc: Document) -> list[Task]:
     tasks: list[Task] = []
-    group, section = 0, None
+    group, joinable, section = 0, False, None
     past: dict[str, int] = {}  # For each id and file: how many tasks reach to its last mention.
     for at, box in enumerate(among_numbered(doc, doc.top_boxes(), TASK)):
         number = TASK.match(box.text)
@@ -45,9 +45,10 @@ def read(doc: Document) -> list[Task]:
         title = re.sub(r"\**\[P\]\**\s*", "", tags) + text[len(tags) :]
         task = box_task(doc, box, title, number["id"] if number else "")
         heading = doc.heading_above(box.line)
-        if "[P]" not in tags or heading is not section:
+        parallel = "[P]" in tags
+        if not (parallel and joinable and heading is section):
             group = at
-        section = heading if "[P]" in tags else doc  # After a lone task a new group begins.
+        joinable, section = parallel, heading
         after = re.findall(rf"\b{REFERENCE}\b", " ".join(DEPENDS.findall(task.title)))
         words = (word.rstrip(".").removeprefix("./") for word in WORD.findall(task.title))
         files = [word for word in words if FILE.fullmatch(word) and word not in ("e.g", "i.e")]

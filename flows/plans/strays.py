@@ -15,7 +15,7 @@ NEAR_BOX = re.compile(
     re.IGNORECASE,
 )
 QUOTED_BOX = re.compile(rf"\s*+>[>\s]*+{BULLET}\s++\[ \]")
-NEAR_DEVLOOP = re.compile(r"\s*+#++[\s*]*+TASK(?:[ _–—-]*+\d|-)", re.IGNORECASE)
+NEAR_DEVLOOP = re.compile(r"\s*+#++[\s*]*+(?:TASK[ _–—-]*+\d|(?-i:TASK-))", re.IGNORECASE)
 NEAR_HEADING = re.compile(r"\s*+#{2,}+[\s*]*+(?:Task|Iteration)[ _#–—-]*+[\d:]", re.IGNORECASE)
 BY_HEADING = ("devloop", "ralphex", "superpowers")
 
@@ -26,6 +26,25 @@ def check(doc: Document, tasks: list[Task], format: Format) -> None:
         raise doc.refusal(doc.too_deep, problem)
     check_headings(doc, tasks, format)
     check_boxes(doc, tasks, format)
+    if tasks and format in BY_HEADING:
+        check_statuses(doc, tasks, format)
+
+
+def check_statuses(doc: Document, tasks: list[Task], format: Format) -> None:
+    """A status that belongs to no task shows a heading mistyped past recognition."""
+    read = {line - 1 for task in tasks for line in task.ticks}
+    for at, line in enumerate(doc.lines):
+        field = devloop.FIELD.match(line)
+        if not field or field["key"].lower() != "status" or at in read or at in doc.hidden:
+            continue
+        heading, word = doc.heading_above(at), field["word"].lower()
+        if not heading or not re.search(r"\d", heading.text[:12]) or heading.level < 3:
+            continue
+        if format == "devloop" and word in ("pending", "in-progress"):
+            problem = "this status belongs to no task. Put `### TASK-001: title` above it."
+            raise doc.refusal(at, problem)
+        if format != "devloop" and word in devloop.DONE:
+            doc.warn(at, f"a status means nothing in {format} format. Tick the task's boxes.")
 
 
 def check_headings(doc: Document, tasks: list[Task], format: Format) -> None:

@@ -1,0 +1,255 @@
+"""One small plan of each format, and what must hold for all of them."""
+
+import difflib
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planloop.flows.plans.edits import reconcile
+from planloop.flows.plans.excerpt import excerpt
+from planloop.flows.plans.plan import Mark, Plan
+from planloop.flows.plans.read import mark, read_plan
+
+SAMPLES = {
+    "checklist": """# Shop
+
+Keep it simple.
+
+- [x] Add the cart
+- [ ] Price the café order
+  - [ ] with tax
+- [ ] Ship it
+""",
+    "rafa": """# Plan: Shop
+
+Keep it simple.
+
+# Stage: Build
+
+- [x] Add the cart  {model=haiku}
+- [ ] Price the café order  <!-- repairs: the cart -->
+
+# Stage: Release
+
+- [ ] Ship it
+""",
+    "devloop": """# Shop
+
+Keep it simple.
+
+### TASK-001: Add the cart
+- **Status**: done
+- **Dependencies**: none
+
+### TASK-002: Price the café order
+- **Status**: pending
+- **Dependencies**: TASK-001
+
+### TASK-003: Ship it
+- **Dependencies**: TASK-002
+""",
+    "ralphex": """# Shop
+
+Keep it simple.
+
+### Task 1: Add the cart
+- [x] write it
+
+### Task 2: Price the café order
+- [ ] add tax
+  - [ ] round it
+
+### Task 3: Ship it
+Tag the release.
+""",
+    "superpowers": """# Shop
+
+Keep it simple.
+
+## Chunk 1: Build
+
+### Task 1: Add the cart
+- [x] **Step 1: Write it**
+
+### Task 2: Price the café order
+- [ ] **Step 1: Add tax**
+
+## Chunk 2: Release
+
+### Task 3: Ship it
+- [ ] **Step 1: Tag**
+""",
+    "spec-kit": """# Tasks: Shop
+
+Keep it simple.
+
+## Phase 1: Build
+
+- [X] T001 [P] Add the cart
+- [ ] T002 [P] Price the café order
+
+## Phase 2: Release
+
+- [ ] T003 Ship it
+""",
+    "kiro": """# Implementation Plan: Shop
+
+Keep it simple.
+
+- [ ] 1. Build
+  - [x] 1.1 Add the cart
+  - [ ] 1.2 Price the café order
+    - _Requirements: 2.1_
+
+- [ ] 2. Ship it
+
+```json
+{"waves": [["1.1", "1.2"], ["2"]]}
+```
+""",
+    "prd.json": """{
+  "project": "Shop",
+  "description": "Keep it simple.",
+  "userStories": [
+    {"id": "US-1", "title": "Add the cart", "priority": 1, "passes": true},
+    {
+      "id": "US-2",
+      "title": "Price the café order",
+      "acceptanceCriteria": ["Rejects {\\"passes\\": true}", "Opens with {"],
+      "priority": 2,
+      "passes": false
+    },
+    {"id": "US-3", "title": "Ship it", "priority": 3, "passes": false}
+  ]
+}
+""",
+}
+TITLES = ["Add the cart", "Price the café order", "Ship it"]
+SAVED = {
+    "bom": lambda text: "\ufeff" + text,
+    "crlf": lambda text: text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
+    "no last newline": str.rstrip,
+    "trailing spaces": lambda text: text.replace("\n", "  \n"),
+}
+TYPED = {
+    "stars": lambda text: re.sub(r"(?m)^( *)- ", r"\1* ", text),
+    "capitals": lambda text: text.replace("[x]", "[X]").replace(": done", ": Done"),
+    "no-break spaces": lambda text: text.replace(" ", "\u00a0"),
+    "tabs": lambda text: text.replace("] ", "]\t").replace("\n  ", "\n\t"),
+    "front matter": lambda text: "---\ntodo:\n- [ ] no task\n---\n" + text,
+    "comment": lambda text: "<!--\n- [ ] no task\n### Task 9: no\n-->\n" + text,
+}
+DONE = Mark(state="done")
+every_format = pytest.mark.parametrize("format", SAMPLES)
+
+
+def summary(plan):
+    return plan.format, plan.title, [(t.id, t.title, t.mark, t.after) for t in plan.tasks]
+
+
+def without_marks(text):
+    text = re.sub(r'  <!-- (blocked|done).*?-->|, "planloopBlocked": "(\\.|[^"\\])*"', "", text)
+    return re.sub(r"\[([ \u00a0xX]|BLOCKED)\]|\b([dD]one|pending|true|false)\b", "?", text)
+
+
+@every_format
+def test_the_format_is_recognised_and_its_tasks_are_read(format):
+    plan = read_plan(SAMPLES[format], "plan")
+    assert (plan.format, plan.title, plan.warnings) == (format, "Shop", ())
+    assert [task.title for task in plan.tasks] == TITLES
+    assert [task.mark.state for task in plan.tasks] == ["done", "open", "open"]
+
+
+@every_format
+def test_a_file_as_people_save_it_reads_like_a_clean_one(format):
+    clean = summary(read_plan(SAMPLES[format], "plan"))
+    for name, change in (SAVED if format == "prd.json" else SAVED | TYPED).items():
+        assert summary(read_plan(change(SAMPLES[format]), "plan")) == clean, name
+
+
+pieces = ["-->", "--!>", "<!--", "\\", "\\n", "\n- [ ] x", "\r", " ", "{id=a}", '"', "\u00a0", "`"]
+blockers = st.lists(st.sampled_from(pieces) | st.text(max_size=4), max_size=5).map("".join)
+marks = st.sampled_from([Mark(), DONE]) | st.builds(
+    Mark, state=st.just("blocked"), blocker=blockers
+)
+
+
+@every_format
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(
+    saved=st.sampled_from(list(SAVED)),
+    batches=st.lists(st.dictionaries(st.integers(0, 2), marks), max_size=4),
+)
+def test_ticking_changes_only_the_mark(format, saved, batches):
+    text = SAVED[saved](SAMPLES[format])
+    plan = Plan.model_validate_json(read_plan(text, "plan").model_dump_json())
+    for batch in batches:
+        plan = mark(plan, {plan.tasks[at].id: new for at, new in batch.items()})
+        assert all(plan.tasks[at].mark == new for at, new in batch.items())
+        assert read_plan(plan.text, "plan") == plan
+        assert without_marks(plan.text) == without_marks(text)
+
+
+@pytest.mark.parametrize(
+    ("format", "lines"),
+    [
+        ("checklist", ["- [x] Price the café order"]),
+        ("rafa", ["- [x] Price the café order  <!-- repairs: the cart -->"]),
+        ("devloop", ["- **Status**: done"]),
+        ("ralphex", ["- [x] add tax", "  - [x] round it"]),
+        ("superpowers", ["- [x] **Step 1: Add tax**"]),
+        ("spec-kit", ["- [X] T002 [P] Price the café order"]),
+        ("kiro", ["- [x] 1. Build", "  - [x] 1.2 Price the café order"]),
+        ("prd.json", ['      "passes": true']),
+    ],
+)
+def test_each_format_is_ticked_in_its_own_notation(format, lines):
+    plan = read_plan(SAMPLES[format], "plan")
+    ticked = mark(plan, {plan.tasks[1].id: DONE, "unknown": DONE})
+    changes = difflib.ndiff(plan.text.split("\n"), ticked.text.split("\n"))
+    assert [line[2:] for line in changes if line.startswith("+")] == lines
+
+
+@every_format
+@pytest.mark.parametrize("inject", ["full", "stage", "task"])
+def test_every_session_gets_the_same_prose_whatever_the_progress(format, inject):
+    plan = read_plan(SAMPLES[format], "plan")
+    later = mark(plan, {plan.tasks[1].id: DONE, plan.tasks[2].id: Mark(state="blocked")})
+    shared, _ = excerpt(plan, plan.tasks[1], inject)
+    assert "Keep it simple." in shared
+    assert excerpt(later, later.tasks[2], inject)[0] == shared
+
+
+@every_format
+@pytest.mark.parametrize("harm", ["tick", "untick", "reword", "remove"])
+def test_harm_to_a_task_is_undone_while_prose_edits_stay(format, harm):
+    plan = read_plan(SAMPLES[format], "plan")
+    task, lines = plan.tasks[0 if harm == "untick" else 1], plan.text.splitlines(keepends=True)
+    edited = {
+        "tick": mark(plan, {task.id: DONE}).text,
+        "untick": mark(plan, {task.id: Mark()}).text,
+        "reword": plan.text.replace(task.title, "Something easier"),
+        "remove": "".join(lines[: task.line - 1] + lines[task.end :]),
+    }[harm]
+    result, restored = reconcile(plan, edited.replace("simple", "plain"), "plan")
+    assert (result.text, restored) == (plan.text.replace("simple", "plain"), (task.title,))
+
+
+@every_format
+@settings(derandomize=True, max_examples=40, deadline=None, database=None)
+@given(data=st.data())
+def test_no_edit_loses_a_task_or_moves_a_mark(format, data):
+    plan = read_plan(SAMPLES[format], "plan")
+    lines = plan.text.splitlines(keepends=True)
+    extra = st.sampled_from([*lines, "```\n", "- [x] New\n", "  a note\n", "\r", "\0"])
+    for _ in range(data.draw(st.integers(1, 4))):
+        at = data.draw(st.integers(0, len(lines)))
+        lines[at : at + data.draw(st.integers(0, 3))] = data.draw(st.lists(extra, max_size=2))
+    result, _ = reconcile(plan, "".join(lines), "plan")
+    assert read_plan(result.text, "plan", format).tasks == result.tasks
+    marked = {task.id: (task.title, task.mark) for task in result.tasks}
+    assert all(marked.pop(task.id) == (task.title, task.mark) for task in plan.tasks)
+    assert all(added == Mark() for _, added in marked.values())
