@@ -39,12 +39,12 @@ class ContinueSettings(Section):
 
 
 class ForceWrapUpSettings(Section):
-    max_new_failures: int = Field(0, ge=0, le=50)
+    max_new_failures: int = Field(default=0, ge=0, le=50)
     """New failures that `--force-wrap-up` tolerates."""
 
 
 class LoopSettings(Section):
-    parallel: int = Field(1, ge=1, le=64)
+    parallel: int = Field(default=1, ge=1, le=64)
     """Lanes: how many of a run's tasks and checks may work at once."""
     retries: Retries = 0
     """Retries in a row after a failed session or a red check."""
@@ -59,13 +59,13 @@ class LoopSettings(Section):
     keep_awake: bool = True
     """Hold off idle sleep while a run is unfinished."""
     setting_sources: str = Field(
-        "project,local",
+        default="project,local",
         pattern=r"^((user|project|local)(, *(user|project|local))*)?$",
         examples=["user,project,local"],
     )
     """Which of Claude Code's settings a session loads: `user`, `project`, `local`."""
     wrap_up: WrapUpSettings = WrapUpSettings()
-    continue_: ContinueSettings = Field(ContinueSettings(), alias="continue")
+    continue_: ContinueSettings = Field(default=ContinueSettings(), alias="continue")
     force_wrap_up: ForceWrapUpSettings = ForceWrapUpSettings()
 
 
@@ -76,7 +76,7 @@ class TaskSettings(Section):
     """Awake minutes that one session may take."""
     idle_minutes: Positive = 15
     """Awake minutes that a session may stay silent while no tool of its own is running."""
-    max_turns: int = Field(10, ge=1)
+    max_turns: int = Field(default=10, ge=1)
     """Turns that a task's session gets to reach a verdict."""
 
 
@@ -131,7 +131,7 @@ class PrerequisiteSettings(Section):
 
 class CommitSettings(Section):
     format: str | None = Field(
-        None, pattern=r"^[^\n]*\{action\}[^\n]*$", examples=["chore(loop): {action}"]
+        default=None, pattern=r"^[^\n]*\{action\}[^\n]*$", examples=["chore(loop): {action}"]
     )
     """A subject such as `chore(loop): {action}`; unset, Conventional Commits."""
 
@@ -146,7 +146,7 @@ class AgentSettings(Section):
 
 
 class NamingSettings(Section):
-    branch: str = Field("feat/{stub}", pattern=r"\{stub\}", examples=["feat/{stub}"])
+    branch: str = Field(default="feat/{stub}", pattern=r"\{stub\}", examples=["feat/{stub}"])
     """The name of a plan's branch."""
 
 
@@ -160,7 +160,7 @@ class PushSettings(Section):
 class PrSettings(Section):
     provider: Literal["auto", "gh", "none"] = "auto"
     """`auto` opens pull requests when origin is on GitHub."""
-    repo: str | None = Field(None, pattern=r"^[\w.-]+/[\w.-]+$", examples=["owner/name"])
+    repo: str | None = Field(default=None, pattern=r"^[\w.-]+/[\w.-]+$", examples=["owner/name"])
     """`owner/name`; unset, taken from origin."""
     base: Text | None = None
     """The branch to start from and merge into; unset, origin's default."""
@@ -171,16 +171,16 @@ class CiSettings(Section):
     """Wait for the pull request's checks."""
     timeout_minutes: Positive = 20
     """Awake minutes to wait for one commit's checks."""
-    attempts: int = Field(2, ge=0)
+    attempts: int = Field(default=2, ge=0)
     """Repair sessions to spend on a red or conflicting pull request."""
     poll_seconds: Positive = 10
     """The first gap between polls; later ones grow."""
-    grace_seconds: float = Field(300, ge=0, allow_inf_nan=False)
+    grace_seconds: float = Field(default=300, ge=0, allow_inf_nan=False)
     """How long a first check may take to appear."""
 
 
 class CapacitySettings(Section):
-    reserve: float = Field(0, ge=0, lt=1)
+    reserve: float = Field(default=0, ge=0, lt=1)
     """The share of a usage window to leave unused."""
     max_wait_minutes: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None
     """The longest wait for capacity; unset, no limit."""
@@ -211,5 +211,5 @@ class Config(Section):
     ci: CiSettings = CiSettings()
     capacity: CapacitySettings = CapacitySettings()
     limits: LimitSettings = LimitSettings()
-    notify: tuple[str, ...] = Field((), exclude=True)
+    notify: tuple[Annotated[str, Field(pattern="://")], ...] = Field(default=(), exclude=True)
     """Apprise URLs. They hold tokens, so they never reach Redis."""

@@ -32,7 +32,7 @@ _laying = threading.Lock()
 
 
 def isolated(env: Mapping[str, str], repository: Path, worktree: Path) -> dict[str, str]:
-    """The run's environment as it should be for whatever runs in this worktree."""
+    """The environment of the shell that started the run, fitted to this worktree."""
     if worktree == repository:
         return dict(env)
     result = {name: value for name, value in env.items() if name not in TIED_TO_MAIN}
@@ -136,7 +136,7 @@ def _link_workspaces(repository: Path, worktree: Path) -> None:
         target = Path(os.path.realpath(link))
         if target.is_relative_to(theirs.parent) and not target.is_relative_to(theirs):
             target = worktree / target.relative_to(theirs.parent)
-        elif link.parent.name != ".bin":
+        elif link.parent.name != ".bin" or not link.is_symlink():
             continue
         own = ours / link.relative_to(theirs)
         own.parent.mkdir(exist_ok=True)
@@ -146,7 +146,7 @@ def _link_workspaces(repository: Path, worktree: Path) -> None:
 def _copy_hooks(git: Git, repository: Path) -> None:
     """Git seeks a relative hooks folder in each worktree, and skips a missing one silently."""
     folder = git.ask("config", "--type=path", "core.hooksPath")
-    if not folder or Path(folder).is_absolute():
+    if not folder or Path(folder).is_absolute() or not Path(folder).parts:
         return
     listed = Git(repository, git.env).ask(
         "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", f":(literal){folder}"

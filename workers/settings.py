@@ -161,9 +161,9 @@ def _values(document: Document) -> dict[str, JsonValue]:
 
 def _read(document: Document, entry: Entry) -> JsonValue:
     key, node = entry.key, entry.node
-    value = _meaning(key, node.value) if is_bare(node) else document.value(node)
+    value = document.value(node)
     if is_bare(node):
-        document.value(node)  # refuses a tag
+        value = _meaning(key, node.value)
     items = node.value if node.id == "sequence" else []
     places = [document.where(item) for item in items if not is_null(item)]
     return _valid(key, value, document.where(entry.name), *places)
@@ -172,7 +172,7 @@ def _read(document: Document, entry: Entry) -> JsonValue:
 def _typed(key: str, text: str) -> JsonValue:
     """A value from the command line, which is YAML only where it looks like a list or an item."""
     text = text.strip()
-    if is_list(key) and re.fullmatch(r"\[(?!\[? .* \]\]?$).*\]|\{ *\"?\w+\"?:.*\}", text, re.S):
+    if is_list(key) and re.fullmatch(r"\[(?!\[? [^,]* \]\]?$).*\]|\{ *\"?\w+\"?:.*\}", text, re.S):
         document = parse(text, f"The value for {key}")
         return document.value(document.root) if document.root else None
     return _meaning(key, text)
@@ -186,7 +186,7 @@ def _meaning(key: str, word: str) -> JsonValue:
         return 0
     if word.lower() in ("null", "~", ""):
         return _plain(KEYS[key].default)
-    if is_list(key) and word.lower() in NO:
+    if is_list(key) and word.lower() in NO and not key.startswith("checks."):
         return []
     return word
 

@@ -5,14 +5,13 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import JsonValue
 
 from ..flows.errors import PlanloopError
 
-if TYPE_CHECKING:
-    from ruamel.yaml.nodes import Node
+Node = Any  # a node of ruamel.yaml, which is imported only when there is a file to read
 
 NULLS = ("", "~", "null", "Null", "NULL")
 QUOTE = "put the value in quotes if it is text"
@@ -26,8 +25,8 @@ class Entry:
     """A key, by its whole dotted name, and where it and its value stand."""
 
     key: str
-    name: "Node"
-    node: "Node"
+    name: Node
+    node: Node
 
 
 @dataclass(frozen=True)
@@ -35,15 +34,15 @@ class Document:
     source: str
     """What messages call it."""
     text: str
-    root: "Node | None"
+    root: Node | None
 
-    def where(self, node: "Node") -> str:
+    def where(self, node: Node) -> str:
         return f"{self.source}, line {node.start_mark.line + 1}"
 
     def entries(self, sections: Collection[str]) -> list[Entry]:
         """Every key in the order of the file, those inside the given sections included."""
 
-        def walk(section: "Node", prefix: str) -> Iterator[Entry]:
+        def walk(section: Node, prefix: str) -> Iterator[Entry]:
             if is_null(section):
                 return
             if section.id != "mapping":
@@ -60,7 +59,7 @@ class Document:
 
         return list(walk(self.root, "")) if self.root else []
 
-    def value(self, node: "Node", depth: int = 0) -> JsonValue:
+    def value(self, node: Node, depth: int = 0) -> JsonValue:
         """Scalars stay the text that was typed: the setting says what they are, not YAML."""
         if self.text.startswith("!", node.start_mark.index):
             raise PlanloopError(f"{self.where(node)}: YAML drops a leading `!`; {QUOTE}.")
@@ -110,7 +109,7 @@ class Document:
         remark = re.match(r"[ \t]+#[^\r\n]*", self.text[start:end])
         return self.text[:start] + value + (remark[0] if remark else "") + self.text[end:]
 
-    def _end(self, node: Any) -> int:
+    def _end(self, node: Node) -> int:
         """Where its own text ends: a block's end mark lies past the comments that follow it."""
         if node.id == "scalar" or node.flow_style:
             return len(self.text[: node.end_mark.index].rstrip())
@@ -119,10 +118,10 @@ class Document:
         name, last = node.value[-1]
         return self._end(name if is_empty(last) else last)
 
-    def _line_end(self, node: "Node") -> int:
+    def _line_end(self, node: Node) -> int:
         return self.text.find("\n", self._end(node)) + 1 or len(self.text)
 
-    def _indent(self, node: "Node") -> str:
+    def _indent(self, node: Node) -> str:
         return self.text[node.start_mark.index - node.start_mark.column : node.start_mark.index]
 
 
@@ -163,15 +162,15 @@ def parse(text: str, source: str) -> Document:
         ) from None
 
 
-def is_bare(node: Any) -> bool:
+def is_bare(node: Node) -> bool:
     return node.id == "scalar" and not node.style
 
 
-def is_null(node: "Node") -> bool:
+def is_null(node: Node) -> bool:
     return is_bare(node) and node.value in NULLS
 
 
-def is_empty(node: "Node") -> bool:
+def is_empty(node: Node) -> bool:
     return is_bare(node) and not node.value
 
 

@@ -93,6 +93,8 @@ def _nearest(name: str, names: Collection[str]) -> str:
 
 def _allowed(key: str) -> str:
     field = KEYS[key]
+    if key == "notify":
+        return "Apprise URLs"
     if field.examples:
         return f'text such as "{field.examples[0]}"'
     schema = TypeAdapter(field.rebuild_annotation()).json_schema()

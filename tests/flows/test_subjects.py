@@ -1,0 +1,58 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from planloop.flows.subjects import housekeeping, subject
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [
+        ("Add the parser, with care", "feat: add the parser"),
+        ("Add tests for the parser", "test: add tests for the parser"),
+        ("Describe it in README.md", "docs: describe it in README.md"),
+        ("Fix `f(a, b)` (again)", "fix: fix `f(a, b)`"),
+        ("Rename the store.", "refactor: rename the store"),
+        ("API keys rotate", "chore: API keys rotate"),
+        ("fix(api)!: Keep this, all of it", "fix(api)!: Keep this, all of it"),
+        ("(Optional) polish", "chore: (Optional) polish"),
+        ("Добавить разбор", "chore: добавить разбор"),
+        ("界" * 100, "chore: " + "界" * 65),
+        ("Add " + "word " * 30, "feat: add" + " word" * 12),
+        ("", "chore: complete a task"),
+    ],
+)
+def test_a_title_becomes_a_conventional_subject(title, expected):
+    assert subject(title, None) == expected
+
+
+@pytest.mark.parametrize(
+    ("format", "attempt", "expected"),
+    [
+        (None, True, r"chore: attempt add {x} \1"),
+        ("DevLoop: {action}", False, r"DevLoop: Complete Add {x} \1"),
+        ("chore(loop): {action}", True, r"chore(loop): attempted Add {x} \1"),
+        ("{team} {action}", False, r"{team} Complete Add {x} \1"),
+    ],
+)
+def test_a_format_is_filled_literally(format, attempt, expected):
+    assert subject(r"Add {x} \1", format, attempt=attempt) == expected
+
+
+def test_housekeeping_follows_the_format():
+    assert housekeeping("add the plan", None) == "chore: add the plan"
+    assert housekeeping("merge main", "AB-1 {action}") == "AB-1 Merge main"
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.text() | st.sampled_from(["fix: ", "(", "`", "word " * 9])), st.booleans())
+def test_any_title_gives_one_short_line_in_the_format(parts, attempt):
+    conventional = subject("".join(parts), None, attempt=attempt)
+    formatted = subject("".join(parts), "{action} [AB-1]", attempt=attempt)
+    assert re.fullmatch(r"[a-z]+(\(.+\))?!?: \S.*", conventional)
+    assert re.fullmatch(r"(Complete|Attempted).* \[AB-1\]", formatted)
+    assert all(
+        len(line) <= 72 and len(line.splitlines()) == 1 for line in (conventional, formatted)
+    )
