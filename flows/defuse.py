@@ -7,7 +7,7 @@ from .text import plain
 
 GAP = "\u200b"  # has no width, and ends a mention or a marker
 CLOSING = re.compile(
-    r"(?<![a-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[*_~:]*+\s*+:?\s*+"
+    r"(?<![a-z0-9])(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?![a-z0-9])[*_~:]*+\s*+:?\s*+"
     r"(?=[*_~\[(<\\]*+(?:(?:[\w.-]++(?:/[\w.-]++)?)?(?:#|&num;|&#35;)\d|GH-\d"
     r"|(?:[^\]\n]{0,200}\]\()?(?:https?://)?[\w.-]++/[\w.-]++/[\w.-]++/(?:issues|pull)/\d))",
     re.I,
@@ -77,4 +77,7 @@ def _code(text: str) -> Iterator[tuple[int, int, str]]:
 
 
 def _spans(text: str, start: int, stop: int) -> Iterator[tuple[int, int, str]]:
-    return ((*span.span(), "") for span in CODE_SPAN.finditer(text, start, stop) if span["code"])
+    for span in CODE_SPAN.finditer(text, start, stop):
+        # A line that opens with a tag would end the paragraph, and the span with it.
+        if span["code"] and not re.search(r"\n[ \t>]*<", span["code"]):
+            yield *span.span(), ""

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -56,7 +56,7 @@ def test_text_closes_mentions_and_skips_nothing(text, defused, markdown):
 @pytest.mark.parametrize(
     "text",
     [
-        "See #12, a prefix #3, ann@example.com, https://example.com/@ann and 1 < 2.",
+        "See #12, prefix #3, fixture#4, ann@example.com, https://example.com/@ann and 1 < 2.",
         "Use `@property` and ``fixes #1 ` <b>``.",
         "```py\n@cache  # fixes #1\n```",
         "- item\n\n  ~~~\n  @cache\n\n  ~~~\n",
@@ -157,6 +157,7 @@ AGENT_TEXT = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)
 
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(AGENT_TEXT, AGENT_TEXT)
+@example("`\n<pre>`", "")
 def test_no_agent_text_acts_on_github_or_breaks_the_body(body, task):
     first = compose(facts(body=body, tasks=[task], checks=[task]), None)
     prose = prose_of(first.body)

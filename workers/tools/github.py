@@ -5,7 +5,6 @@ import re
 import shutil
 import tempfile
 import threading
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,11 +15,11 @@ from urllib.parse import urlencode
 
 from ...flows.errors import Exit, PlanloopError, Unavailable
 from ...flows.github import CiCheck, CiStatus, PullRequest
-from ...flows.text import one_line
 from ..home import digest
 from ..output import useful_part_in
 from . import github_checks as checks
 from .github_checks import Json
+from .github_replies import Refusal, failure, parsed, read_head
 
 REQUEST_SECONDS = 60
 DOWNLOAD_SECONDS = 300
@@ -31,7 +30,6 @@ REMOTE = re.compile(
     re.I,
 )
 GITHUB_COM = re.compile(r"(www\.|ssh\.)?github\.com([-_][\w-]+)?")
-NETWORK = re.compile(r'error connecting|(Get|Post|Patch) "http|EOF|timeout|connection re|stream e')
 DECORATING = ("CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG", "DEBUG", "GH_REPO")
 UNATTENDED = {"NO_COLOR": "1", "GH_PROMPT_DISABLED": "1", "GH_NO_UPDATE_NOTIFIER": "1"}
 MERGEABLE: dict[Any, Any] = {"MERGEABLE": "yes", True: "yes", "CONFLICTING": "no", False: "no"}
@@ -46,14 +44,6 @@ def repository_of(url: str, env: Mapping[str, str] | None = None) -> str | None:
     if GITHUB_COM.fullmatch(host):
         return remote["repo"] if default == "github.com" else f"github.com/{remote['repo']}"
     return f"{host}/{remote['repo']}" if host == default else None
-
-
-class _Refusal(PlanloopError):
-    """GitHub answered, and said no."""
-
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message, Exit.ERROR)
-        self.status = status
 
 
 @dataclass(frozen=True)
@@ -105,7 +95,7 @@ class GitHub:
         fields = {"head": branch, "base": base, "title": title, "body": body, "draft": draft}
         try:
             return self._pull_request(self._rest("POST", "/pulls", fields))
-        except _Refusal as refusal:
+        except Refusal as refusal:
             if "already exists" not in refusal.message:
                 raise
             existing = self.find(branch)
@@ -128,7 +118,7 @@ class GitHub:
         """The pull request as it stands, and the checks of that commit alone."""
         try:
             return self._poll_by_graphql(number, sha)
-        except _Refusal as refusal:
+        except Refusal as refusal:
             # A fine-grained token may be refused check runs, and with them the whole query.
             if "not accessible" not in refusal.message:
                 raise
@@ -143,7 +133,7 @@ class GitHub:
         try:
             with self._request("GET", path, download=True) as body:
                 return useful_part_in(body) or outline
-        except _Refusal as refusal:
+        except Refusal as refusal:
             if refusal.status in (403, 410):  # not for this token, or expired
                 return outline
             if refusal.status == 404:
@@ -239,11 +229,11 @@ class GitHub:
 
     def _rest(self, method: str, path: str, fields: Json | None = None) -> Any:
         with self._request(method, f"repos/{self._name}{path}", fields) as body:
-            return _parsed(body)
+            return parsed(body)
 
     def _graphql(self, query: str, variables: Json) -> Json:
         with self._request("POST", "graphql", {"query": query, "variables": variables}) as body:
-            return _parsed(body)["data"]
+            return parsed(body)["data"]
 
     @contextmanager
     def _request(
@@ -255,15 +245,15 @@ class GitHub:
         stdin = json.dumps(fields) if fields else ""
         seconds = DOWNLOAD_SECONDS if download else REQUEST_SECONDS
         with tempfile.TemporaryFile() as reply:
-            # A new gh prints no log without this flag, and an old one rejects it unasked.
+            # A new gh prints no log without this flag, and an old one rejects it at once.
             flags = ["--allow-escape-sequences"] if download else []
             code, complaint = self._gh([*args, *flags], stdin, reply, seconds)
             if "unknown flag" in complaint:
                 code, complaint = self._gh(args, stdin, reply, seconds)
             reply.seek(0)
             if code:
-                raise self._failure(f"{method} {path}", code, complaint, reply)
-            _head(reply)
+                raise failure(self._host, f"{method} {path}", code, complaint, reply)
+            read_head(reply)
             yield reply
 
     def _gh(self, args: list[str], stdin: str, out: IO[bytes], seconds: float) -> tuple[int, str]:
@@ -300,28 +290,6 @@ class GitHub:
             timer.cancel()
         return running.process.exit_code, running.process.stderr.decode(errors="replace")
 
-    def _failure(self, request: str, code: int, complaint: str, reply: IO[bytes]) -> PlanloopError:
-        status, headers = _head(reply)
-        said = _detail(reply.read(1_000_000))
-        detail = one_line(said or complaint, 600).removesuffix(".")
-        login = f"run `gh auth login --hostname {self._host}`"
-        if code < 0:
-            return Unavailable(f"{self._host} did not answer {request} in time.")
-        if code == 4:
-            return PlanloopError(f"gh is not logged in: {login}, or set GH_TOKEN.", Exit.ERROR)
-        if status == 401:
-            fix = "put a valid one in GH_TOKEN, or unset it" if self._token else login
-            return _Refusal(f"{self._host} rejected gh's token ({detail}): {fix}.", status)
-        if wait := _rate_limit(status, headers, detail):
-            return Unavailable(f"GitHub's rate limit was reached: {detail}.", wait)
-        # A query that times out, and a reply that breaks off, both begin as a 200.
-        broke_off = status == 200 and (not said or "Something went wrong" in said)
-        if status >= 500 or broke_off or (not status and NETWORK.search(complaint)):
-            return Unavailable(f"{self._host} is out of reach: {detail}.")
-        if not status:
-            return PlanloopError(f"gh failed: {detail}. Check `gh auth status`.", Exit.ERROR)
-        return _Refusal(f"GitHub refused {request} (HTTP {status}): {detail}.", status)
-
 
 def _default_host(env: Mapping[str, str]) -> str:
     return (env.get("GH_HOST") or "github.com").lower()
@@ -335,7 +303,7 @@ def _refusing(missing: str, hint: str) -> Iterator[None]:
     except Unavailable:
         raise
     except PlanloopError as error:
-        if isinstance(error, _Refusal) and error.status == 404:
+        if isinstance(error, Refusal) and error.status == 404:
             raise PlanloopError(f"{missing}: check {hint} and `gh auth status`.") from None
         raise PlanloopError(error.message) from None
 
@@ -343,48 +311,3 @@ def _refusing(missing: str, hint: str) -> Iterator[None]:
 def _kill(running: Any) -> None:
     with suppress(ProcessLookupError):
         running.kill_group()
-
-
-def _head(reply: IO[bytes]) -> tuple[int, dict[str, str]]:
-    """Read up to the body: the status, 0 if there was no reply, and the headers."""
-    status = re.match(rb"HTTP/\S+ (\d+)", reply.readline())
-    headers = {}
-    while line := reply.readline().decode(errors="replace").strip():
-        name, _, value = line.partition(":")
-        headers[name.lower()] = value.strip()
-    return int(status[1]) if status else 0, headers
-
-
-def _parsed(body: IO[bytes]) -> Any:
-    try:
-        return json.load(body)
-    except ValueError:
-        raise Unavailable("GitHub's reply was not JSON; a proxy may be in the way.") from None
-
-
-def _detail(body: bytes) -> str:
-    """What GitHub said. gh's stderr often has no more than `Validation Failed`."""
-    try:
-        reply = json.loads(body)
-        errors = [reply, *reply.get("errors", ())]
-    except (ValueError, AttributeError, TypeError):
-        return ""
-    return "; ".join(dict.fromkeys(filter(None, map(_message, errors))))
-
-
-def _message(error: Json | str) -> str:
-    if isinstance(error, str):
-        return error
-    return error.get("message") or f"{error.get('field', '')} {error.get('code', '')}".strip()
-
-
-def _rate_limit(status: int, headers: dict[str, str], detail: str) -> float | None:
-    """The seconds to wait, if this failure is a rate limit."""
-    if status not in (200, 403, 422, 429):
-        return None
-    after, reset = headers.get("retry-after", ""), headers.get("x-ratelimit-reset", "")
-    if after.isdecimal():
-        return max(int(after), 1)
-    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
-        return min(max(int(reset) - time.time(), 0), 3600) + 1
-    return 60 if status == 429 or re.search("rate limit|too quickly", detail, re.I) else None
