@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, GetPydanticSchema
+from pydantic import AwareDatetime, ConfigDict, Field, GetPydanticSchema
 from pydantic.alias_generators import to_camel
 from pydantic_core import core_schema
 
@@ -23,6 +23,7 @@ Text = Annotated[str, lenient("")]
 Flag = Annotated[bool, lenient(False)]
 Count = Annotated[int, Field(ge=0, le=10**12), lenient(0)]
 Amount = Annotated[float, Field(ge=0, le=10**12), lenient(0)]
+Moment = Annotated[AwareDatetime | None, lenient(None)]
 Arguments = Annotated[dict[str, Any], lenient({})]
 
 
@@ -39,9 +40,13 @@ class Tokens(Camel):
     cache_read_input_tokens: Count = 0
     cost_usd: Amount = Field(default=0, alias="costUSD")
 
+    @property
+    def fresh_input(self) -> int:
+        return self.input_tokens + self.cache_creation_input_tokens
+
     def counted(self) -> Usage:
         return Usage(
-            input_tokens=self.input_tokens + self.cache_creation_input_tokens,
+            input_tokens=self.fresh_input,
             output_tokens=self.output_tokens,
             cost_usd=self.cost_usd,
         )
@@ -89,8 +94,8 @@ class Event(Model):
     type: Text = ""
     subtype: Text = ""
     session_id: Text = ""
-    timestamp: Text = ""
-    written_at: Text = ""
+    timestamp: Moment = None
+    written_at: Moment = None
     model: Text = ""
     api_key_source: Text = Field(default="", alias="apiKeySource")
     message: Annotated[Message, lenient(Message())] = Message()

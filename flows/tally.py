@@ -1,5 +1,7 @@
 """What one launch of the agent has used, with each message counted once."""
 
+from typing import NamedTuple
+
 from .prices import estimate
 from .reports import Usage
 from .stream import Event, Message
@@ -8,44 +10,59 @@ CHARACTERS_PER_TOKEN = 4
 OPEN_MESSAGES = 64
 
 
+class Streamed(NamedTuple):
+    """What messages have used. A plain tuple, as one is made for every event."""
+
+    length: int = 0
+    input: int = 0
+    output: int = 0
+    cost: float = 0
+
+    def usage(self) -> Usage:
+        return Usage(
+            input_tokens=self.input,
+            output_tokens=self.output,
+            cost_usd=self.cost,
+            estimated=self.cost > 0,
+        )
+
+
+NOTHING = Streamed()
+
+
 class Tally:
     def __init__(self) -> None:
         self._reported = Usage()
         """By the results so far."""
-        self._streamed = Usage()
+        self._streamed = NOTHING
         """By the messages since the last result."""
-        self._recent: dict[str, tuple[int, Usage]] = {}
-        """The length and usage of messages that may have more blocks to come."""
+        self._recent: dict[str, Streamed] = {}
+        """Messages that may have more blocks to come."""
         self._itemized = True
         self.total_cost: float | None = None
         """The conversation's, earlier launches included, as last reported."""
 
     @property
     def tokens(self) -> int:
-        return self._reported.tokens + self._streamed.tokens
+        return self._reported.tokens + self._streamed.usage().tokens
 
     def add_message(self, message: Message) -> None:
-        if not message.usage:
+        if not (tokens := message.usage):
             return
         # Each block is an event that repeats the usage from before any output was written,
         # so until the result comes, output is judged by its length.
-        length, before = self._recent.pop(message.id, (0, Usage()))
-        length += sum(
+        before = self._recent.pop(message.id, NOTHING)
+        length = before.length + sum(
             len(block.text) + sum(len(str(value)) for value in block.input.values())
             for block in message.content
         )
-        tokens = message.usage
-        if tokens.output_tokens < (written := length // CHARACTERS_PER_TOKEN):
-            tokens = tokens.but(output_tokens=written)
-        now = tokens.but(cost_usd=estimate(message.model, tokens)).counted()
-        self._streamed = Usage(
-            input_tokens=self._streamed.input_tokens + now.input_tokens - before.input_tokens,
-            output_tokens=self._streamed.output_tokens + now.output_tokens - before.output_tokens,
-            cost_usd=self._streamed.cost_usd + now.cost_usd - before.cost_usd,
-            estimated=True,
+        output = max(tokens.output_tokens, length // CHARACTERS_PER_TOKEN)
+        now = Streamed(length, tokens.fresh_input, output, estimate(message.model, tokens, output))
+        self._streamed = Streamed._make(
+            total + new - old for total, new, old in zip(self._streamed, now, before, strict=True)
         )
         if message.id:
-            self._recent[message.id] = (length, now)
+            self._recent[message.id] = now
         if len(self._recent) > OPEN_MESSAGES:
             del self._recent[next(iter(self._recent))]
 
@@ -55,14 +72,14 @@ class Tally:
             # was ended by SIGTERM, and leaves out one that was ended by SIGKILL.
             self._reported = sum((each.counted() for each in by_model.values()), self._reported)
         else:
-            used = result.usage.counted() if result.usage else self._streamed
+            used = result.usage.counted() if result.usage else self._streamed.usage()
             priced = result.total_cost_usd is not None
             self._itemized &= not priced
-            cost = 0 if priced else self._streamed.cost_usd
+            cost = 0 if priced else self._streamed.cost
             self._reported += used.but(cost_usd=cost, estimated=cost > 0)
         if result.total_cost_usd is not None:
             self.total_cost = result.total_cost_usd
-        self._streamed, self._recent = Usage(), {}
+        self._streamed, self._recent = NOTHING, {}
 
     def usage(self, earlier_cost: float) -> Usage:
         """Its own use, given the conversation's total before it."""
@@ -72,4 +89,4 @@ class Tally:
             # A total that has not grown although tokens were spent was counted from zero.
             restarted = added < 0 or (added == 0 and reported.tokens > 0)
             reported = reported.but(cost_usd=self.total_cost if restarted else added)
-        return reported + self._streamed
+        return reported + self._streamed.usage()

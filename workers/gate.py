@@ -13,7 +13,8 @@ from ..flows.model import Model
 from ..flows.outcomes import Done, Held, SessionEnded
 from ..flows.reports import Rejection, Window
 
-PREFIX = "planloop:gate:"
+ACCOUNT = "planloop:gate:account:"
+CLOSED = "planloop:gate:closed"
 LEASE_SECONDS = 60
 """How long one probe may take before another run sends its own."""
 RECENT_SECONDS = 600
@@ -58,7 +59,6 @@ class Gate(Model):
 class ClosedGate(Model):
     account: str
     rejection: Rejection
-    since: float
     next_probe: float
 
 
@@ -109,8 +109,11 @@ def record(
 
     def learn(gate: Gate) -> tuple[Gate, float]:
         if holder not in gate.recorded:
-            after = _after_probe if job.role == "probe" else _after_session
-            gate = after(_with_windows(gate, ended.windows, now), name, ended, holder, now)
+            gate = _with_windows(gate, ended.windows, now)
+            if job.role == "probe":
+                gate = _after_probe(gate, name, ended, holder, now)
+            else:
+                gate = _after_session(gate, name, ended, now)
             if ended.rejection or job.role == "probe":
                 kept = {k: at for k, at in gate.recorded.items() if now - at < KEPT_SECONDS}
                 gate = gate.but(recorded=kept | {holder: now})
@@ -121,17 +124,15 @@ def record(
 
 
 def closed_gates(redis: Redis) -> list[ClosedGate]:
-    accounts = cast(list[bytes], redis.zrange(f"{PREFIX}closed", 0, -1))
+    accounts = cast(set[bytes], redis.smembers(CLOSED))
     return [
-        ClosedGate(
-            account=account, rejection=each.rejection, since=each.since, next_probe=each.next_probe
-        )
-        for account in map(bytes.decode, accounts)
+        ClosedGate(account=account, rejection=each.rejection, next_probe=each.next_probe)
+        for account in sorted(map(bytes.decode, accounts))
         for each in _read(redis, account).closures
     ]
 
 
-def _after_session(gate: Gate, model: str, ended: SessionEnded, _: str, now: float) -> Gate:
+def _after_session(gate: Gate, model: str, ended: SessionEnded, now: float) -> Gate:
     if rejection := _limit(ended):
         return _closed(gate, model, rejection, now)
     return gate.but(served_at=now, lifted=None) if ended.cause == "ended" else gate
@@ -166,13 +167,11 @@ def _closed(gate: Gate, model: str, rejection: Rejection, now: float) -> Gate:
     models = frozenset((_model_name(rejection.model), model) if rejection.model else ())
     same = next((c for c in gate.closures if c.rejection.model == rejection.model), None)
     if same:
-        closure = same.but(
-            rejection=rejection if rejection.resets_at else same.rejection,
-            models=same.models | models,
-            next_probe=min(same.next_probe, capacity.next_probe(rejection, same.rejections, now))
-            if rejection.resets_at
-            else same.next_probe,
-        )
+        # Sessions that meet the same limit do not back off again, but may know when it ends.
+        closure = same.but(models=same.models | models)
+        if rejection.resets_at:
+            due = min(same.next_probe, capacity.next_probe(rejection, same.rejections, now))
+            closure = closure.but(rejection=rejection, next_probe=due)
     else:
         last = gate.lifted
         if last and (
@@ -207,13 +206,13 @@ def _model_name(model: str | None) -> str:
 
 
 def _read(redis: Redis, account: str) -> Gate:
-    stored = cast(bytes | None, redis.get(f"{PREFIX}account:{account}"))
+    stored = cast(bytes | None, redis.get(ACCOUNT + account))
     return Gate.model_validate_json(stored) if stored else Gate()
 
 
 def _change(redis: Redis, account: str, step: Callable[[Gate], tuple[Gate, T]]) -> T:
     """Apply a step to the gate, again if someone else changed it meanwhile."""
-    key = f"{PREFIX}account:{account}"
+    key = ACCOUNT + account
 
     def attempt(pipe: Pipeline) -> T:
         before = _read(pipe, account)
@@ -222,10 +221,10 @@ def _change(redis: Redis, account: str, step: Callable[[Gate], tuple[Gate, T]]) 
         if after != before:
             pipe.set(key, after.model_dump_json(), ex=KEPT_SECONDS)
             if after.closures:
-                pipe.zadd(f"{PREFIX}closed", {account: after.closures[0].since})
-                pipe.expire(f"{PREFIX}closed", KEPT_SECONDS)
+                pipe.sadd(CLOSED, account)
+                pipe.expire(CLOSED, KEPT_SECONDS)
             elif before.closures:
-                pipe.zrem(f"{PREFIX}closed", account)
+                pipe.srem(CLOSED, account)
         return answer
 
     return cast(T, redis.transaction(attempt, key, value_from_callable=True))  # pyright: ignore

@@ -130,11 +130,11 @@ def _documents(
 
 
 def _fields(front_matter: str) -> dict[str, str]:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
 
     try:
         fields = YAML(typ="base").load(front_matter)
-    except YAMLError:
+    except Exception:  # the parser raises more than its own errors
         # Claude Code accepts `description: Use when: ...`, so such files are common.
         fields = dict(FIELD.findall(front_matter))
     return {

@@ -5,7 +5,6 @@ import re
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +76,7 @@ class Transcript:
                 if event:
                     self._follow(event)
                 audit.writelines(self._record(event, text))
-        shown = list(self._shown)
+        shown = [line for line in map(one_line, self._shown) if line]
         self._shown.clear()
         return shown
 
@@ -95,7 +94,7 @@ class Transcript:
         elif cause:
             message = ""
         else:
-            cause, message = self._ending(job, exit_code, stderr)
+            cause, message = self._ending(exit_code, stderr)
         return SessionEnded(
             cause=cause,
             message=message,
@@ -131,7 +130,7 @@ class Transcript:
         written = event and (event.timestamp or event.written_at)
         head = self._stamp | {
             "event_type": (event.type or "unknown") if event else "text",
-            "ts": written or datetime.now(UTC).isoformat(timespec="milliseconds")[:-6] + "Z",
+            "ts": written.timestamp() if written else time.time(),
         }
         return json.dumps(head)[:-1].encode(), b', "event": ', masked.encode(), b"}\n"
 
@@ -168,8 +167,8 @@ class Transcript:
             if block.type == "tool_use" and block.name != "StructuredOutput":
                 self._tools[block.id] = self._call(block.name, block.input)
                 self._shown.append(self._tools[block.id])
-            elif text := self._short(block.text):
-                self._shown.append(text)
+            elif block.text:
+                self._shown.append(self._mask(block.text)[:1000])
 
     def _retrying(self, event: Event) -> None:
         rejection = capacity.classify(event, self._limit)
@@ -232,7 +231,7 @@ class Transcript:
             return [self._masked(each) for each in value]
         return self._mask(value) if isinstance(value, str) else value
 
-    def _ending(self, job: Session, exit_code: int | None, stderr: str) -> tuple[Cause, str]:
+    def _ending(self, exit_code: int | None, stderr: str) -> tuple[Cause, str]:
         """How a session ended by itself, with neither a report nor a rejection."""
         result = self._result
         if result and not result.is_error and not result.subtype.startswith("error"):

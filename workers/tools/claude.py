@@ -32,6 +32,7 @@ DENIED_COMMANDS = (
     "git -* push *",
     "rm -* /",
     "rm -* / *",
+    r"rm -* /\*",
 )
 SANDBOX = {"enabled": True, "failIfUnavailable": True, "allowUnsandboxedCommands": False}
 RETRIES = 2
