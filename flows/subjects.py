@@ -27,6 +27,8 @@ def subject(title: str, format: str | None, *, attempt: bool = False) -> str:
     else:
         kind = next((kind for kind, sign in TYPES.items() if re.search(sign, title, re.I)), "chore")
         prefix, rest = f"{kind}: ", _lowered(_gist(title))
+        if rest[0].isupper() and not attempt:  # commitlint refuses a capital in first place
+            rest = f"complete {rest}"
     return _cut(f"chore: attempt {rest}" if attempt else prefix + rest, LONGEST)
 
 

@@ -80,4 +80,7 @@ def _try(git: Git, hook: Path, format: str | None) -> Answer:
             command = f"{shlex.join([str(prepare), str(message), 'message'])} && {command}"
         answer = probe(command, git.path, {**git.env, "GIT_EDITOR": ":"}, HOOK_SECONDS)
     # A hook that ignores its argument and looks for git's own file has not judged the sample.
-    return Answer(0, "") if "COMMIT_EDITMSG" in answer.output else answer
+    judged = re.search(r"⧗ +input: (.*)", plain(answer.output))  # as commitlint echoes it
+    if "COMMIT_EDITMSG" in answer.output or (judged and subject(SAMPLE, format) not in judged[1]):
+        return Answer(0, "")
+    return answer

@@ -15,7 +15,7 @@ from planloop.flows.subjects import housekeeping, subject
         ("Describe it in README.md", "docs: describe it in README.md"),
         ("Fix `f(a, b)` (again)", "fix: fix `f(a, b)`"),
         ("Rename the store.", "refactor: rename the store"),
-        ("API keys rotate", "chore: API keys rotate"),
+        ("API keys rotate", "chore: complete API keys rotate"),
         ("fix(api)!: Keep this, all of it", "fix(api)!: Keep this, all of it"),
         ("(Optional) polish", "chore: (Optional) polish"),
         ("Добавить разбор", "chore: добавить разбор"),

@@ -48,6 +48,13 @@ def test_what_the_preparing_hook_adds_counts(git):
     assert refusal(git, None) is None
 
 
+def test_a_verdict_on_an_earlier_message_is_no_refusal(git):
+    hook(git, 'echo "⧗   input: $(head -1 .git/COMMIT_EDITMSG)"; exit 1')
+    assert refusal(git, None) is None
+    hook(git, 'echo "⧗   input: $(head -1 "$1")"; exit 1')
+    assert "input: feat: add" in refusal(git, None)
+
+
 def test_a_hook_that_hangs_is_given_up(git, monkeypatch):
     monkeypatch.setattr(commit_hooks, "HOOK_SECONDS", 0.1)
     hook(git, "sleep 99")
