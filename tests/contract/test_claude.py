@@ -294,6 +294,19 @@ def test_what_a_session_can_write_outside_the_checkout(bench, permissions, writt
     assert bench.git("status", "--porcelain") == "?? in\n"
 
 
+def test_what_a_killed_sandbox_leaves_is_removed_and_the_users_files_stay(bench):
+    need("bwrap"), need("socat")
+    bench.permit("sandbox")
+    write(bench.repo / ".profile", "")
+    begun = bench.repo / "begun"
+    work = bash("touch begun; sleep 1")
+    bench.session(work, end_when=lambda _: begun.exists(), by=signal.SIGKILL)
+
+    claude.remove_placeholders(bench.repo)
+
+    assert bench.git("status", "--porcelain") == "?? .profile\n?? begun\n"
+
+
 def hook(command):
     return {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}}
 

@@ -8,7 +8,7 @@ from ...flows.config import AgentSettings, Config
 from ...flows.jobs import Session
 from ...flows.reports import REPORTS, Decision, Description, Report, Review, TaskReport
 from ..skills import Agent
-from .claude_files import SESSION_NAME, find_conversation, last_conversation
+from .claude_files import SESSION_NAME, find_conversation, last_conversation, remove_placeholders
 from .claude_login import identify, program
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "identify",
     "last_conversation",
     "model_for",
+    "remove_placeholders",
     "variables",
 ]
 

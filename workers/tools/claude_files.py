@@ -1,7 +1,8 @@
-"""What Claude Code keeps on disk: its settings and its conversations."""
+"""What Claude Code keeps on disk: its settings, its conversations and its leftovers."""
 
 import json
 import re
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
@@ -15,6 +16,10 @@ from ...flows.text import one_line
 SESSION_NAME = "planloop"
 """The title of planloop's own conversations."""
 OPENING_BYTES = 1 << 18
+PLACEHOLDERS = re.compile(
+    r"\.(bash_profile|bashrc|profile|zprofile|zshrc|gitconfig|gitmodules|ripgreprc"
+    r"|idea|vscode|mcp\.json|claude/.+)"
+)
 
 
 class Settings(Camel):
@@ -43,6 +48,15 @@ def read_settings(path: Path) -> Settings:
         return Settings.model_validate_json(path.read_text("utf-8-sig", errors="replace"))
     except (OSError, ValidationError):
         return Settings()
+
+
+def remove_placeholders(checkout: Path) -> None:
+    """Remove the empty read-only files that the sandbox leaves behind when it is killed."""
+    for path in [*checkout.glob(".*"), *checkout.glob(".claude/*")]:
+        if PLACEHOLDERS.fullmatch(path.relative_to(checkout).as_posix()):
+            found = path.lstat()
+            if found.st_mode == stat.S_IFREG | 0o444 and found.st_size == 0:
+                path.unlink()
 
 
 def find_conversation(choice: str, env: Mapping[str, str], cwd: Path) -> str:
