@@ -15,7 +15,7 @@ TASK = re.compile(
     re.IGNORECASE,
 )
 FIELD = re.compile(
-    rf"[\s\u200b]*+(?:{BULLET}\s++)?[*_]*+(?P<key>status|priority|dependencies|depends on)"
+    rf"[\s\ufeff\u200b]*+(?:{BULLET}\s++)?[*_]*+(?P<key>status|priority|dependencies|depends on)"
     r"[*_\s]*+[:：](?:[^\w\r\n<(]*+(?=\w)|[*_]*+)(?P<word>in[^\w\r\n]progress|[\w-]*+)",
     re.IGNORECASE,
 )

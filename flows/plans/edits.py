@@ -23,10 +23,10 @@ def reconcile(known: Plan, edited: str, name: str) -> tuple[Plan, tuple[str, ...
     if edited == known.text:
         return known, ()
     old = in_file_order(known.tasks)
-    if not old:
-        return read_goal(edited, name) if edited.strip("\ufeff \t\r\n") else known, ()
     everything = tuple(task.title for task in old)
     try:
+        if not old:
+            return read_goal(edited, name), ()
         doc, theirs = draft(edited, name, known.format)
         # Dependencies are not checked yet: they may name a task that is about to be restored.
         ids = identify(doc, list(theirs.tasks))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MAX_NESTING = 100
 ODD_SPACE = re.compile(f"[{SPACES}]")
-INVISIBLE = re.compile("[\ufeff\u200b]")
+INVISIBLE = "\ufeff\u200b"
 FIRST_KEY = re.compile(r"""[\w"'][\w "'.-]*+[:=]""")
 
 
@@ -99,8 +99,7 @@ class Document:
 
 
 def scan(text: str, name: str) -> Document:
-    text = ODD_SPACE.sub(" ", INVISIBLE.sub("", text))
-    written = [line.rstrip() for line in split_lines(text)]
+    written = [line.lstrip(INVISIBLE).rstrip() for line in split_lines(ODD_SPACE.sub(" ", text))]
     skipped = front_matter(written)
     doc = Document(name, [""] * skipped + written[skipped:])
     for number, line in enumerate(doc.lines):

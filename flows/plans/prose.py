@@ -12,7 +12,7 @@ from .plan import Format, Plan, Stage, Task
 STAGE = re.compile(r"Stage ?: ?(.*)", re.IGNORECASE)
 BLOCK = re.compile(r"(?:rafa|planloop):([\w-]+)")
 ITEM = re.compile(rf"\s*+{BULLET}\s++(.*)")
-COMMAND = re.compile(r"(?:[^`]*:\W*?)?`([^`]+)`|([a-z./][^`]*)$")
+COMMAND = re.compile(r"(?:[^`]*:[ *_]*+)?`([^`]+)`|([a-z./][^`]*)$")
 SHELLS = ("", "sh", "bash", "shell", "zsh")
 SCRIPT = re.compile(r"(?:cd|export|source|set|\.) [^&;]*$|(?:if|for|while|case) |\w+=\S*$|.*<<")
 

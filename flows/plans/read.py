@@ -14,6 +14,13 @@ from .plan import Format, Mark, Plan, Task
 MAX_BYTES = 5 * 1024 * 1024
 MAX_TASKS = 10_000
 MAX_WARNINGS = 20
+# A story, a heading, a Kiro child, a box: the first that a file has is what its tasks are.
+TASK_STARTS = (
+    r' *+"passes":',
+    r"#+ (?i:task|iteration)[ -]\d",
+    rf" *+{BULLET} \[.\] \d+\.\d+ ",
+    rf"{BULLET} \[.\] ",
+)
 
 Reader = Callable[[Document], list[Task]]
 Ticker = Callable[[list[str], Task, Mark], None]
@@ -51,8 +58,7 @@ def read_plan(text: str, name: str, format: Format | None = None) -> Plan:
 
 def draft(text: str, name: str, format: Format | None) -> tuple[Document, Plan]:
     """The plan before its ids and dependencies are settled."""
-    # Twice the limit, since a glance also counts examples. The exact count follows.
-    limit_tasks(name, glance(text) // 2)
+    limit_tasks(name, glance(text))
     if format == "prd.json" or (format is None and is_json(text, name)):
         doc = Document(name)
         plan = prd.read(doc, text)
@@ -144,10 +150,12 @@ def ambiguous(doc: Document, heading: int, format: Format) -> PlanloopError:
 
 
 def glance(text: str) -> int:
-    """Roughly how many tasks there are, in a fraction of the time that parsing takes."""
-    for pattern in (r'"passes":', r"(?i)\n#+ (?:task|iteration)[ -]\d", rf"\n{BULLET} \[.\] "):
-        if found := len(re.findall(pattern, text)):
-            return found
+    """Roughly the fewest tasks that there can be, far faster than parsing tells."""
+    # Some of what is counted may be examples, where the file has places for them.
+    slack = 2 if any(opener in text for opener in ("```", "~~~", "<!--")) else 1
+    for start in TASK_STARTS:
+        if found := len(re.findall(f"\n{start}", f"\n{text}")):
+            return found // slack
     return 0
 
 

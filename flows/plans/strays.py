@@ -2,9 +2,9 @@
 
 import re
 
-from ..text import one_line
+from ..text import one_line, plain
 from . import devloop, headings
-from .markdown import MAX_NESTING, Document
+from .markdown import INVISIBLE, MAX_NESTING, Document
 from .notation import BOX, BULLET
 from .plan import Format, Task
 
@@ -55,13 +55,13 @@ def check_headings(doc: Document, tasks: list[Task], format: Format) -> None:
     read = {heading.line for heading, _ in headings.found(doc, pattern)}
     ids = {task.id for task in tasks}
     for at, line in enumerate(doc.lines):
-        if at in read or not near.match(line):
+        if at in read or not near.match(visible(line)):
             continue
         if not (fence := doc.hidden.get(at)):
             if format == "devloop" and line.startswith("# "):
                 continue
             model = "TASK-001" if format == "devloop" or "TASK" in line else "Task 1"
-            raise doc.refusal(at, f"{nearly(line)} Write it as `### {model}: title`, unindented.")
+            raise doc.refusal(at, nearly(line, f"Write it as `### {model}: title`, unindented"))
         if not fence.closed:
             raise doc.refusal(fence.line, unclosed(at))
         number = re.match(r"#+ Task (\d{1,9}):", line)
@@ -88,7 +88,7 @@ def check_boxes(doc: Document, tasks: list[Task], format: Format) -> None:
                 doc.warn(at, "this box is empty, so it is no task.")
         elif not owner and at not in doc.hidden and QUOTED_BOX.match(line):
             doc.warn(at, "this box is quoted, so it is no task.")
-        elif NEAR_BOX.match(line):
+        elif NEAR_BOX.match(visible(line)):
             # In the body of a task the line reaches a session, so nothing is lost.
             harmless = format in BY_HEADING or (
                 owner
@@ -102,7 +102,7 @@ def check_boxes(doc: Document, tasks: list[Task], format: Format) -> None:
                 fix = "Write it as `- [ ] text`"
                 if BOX.match(line):
                     fix = "Unindent it and put a blank line above it"
-                raise doc.refusal(at, f"{nearly(line)} {fix}, or fence it if it is an example.")
+                raise doc.refusal(at, nearly(line, f"{fix}, or fence it if it is an example"))
             elif format in BY_HEADING and not line.startswith("#"):
                 doc.warn(at, f"`{one_line(line, 60)}` is not a box, so it is never ticked.")
 
@@ -111,8 +111,14 @@ def margin(line: str) -> int:
     return len(line[: len(line) - len(line.lstrip())].expandtabs(4))
 
 
-def nearly(line: str) -> str:
-    return f"`{one_line(line, 60)}` is nearly a task."
+def visible(line: str) -> str:
+    return re.sub(f"[{INVISIBLE}]", "", plain(line))
+
+
+def nearly(line: str, fix: str) -> str:
+    if visible(line) != line:
+        fix = "Remove the colour codes or invisible characters in it"
+    return f"`{one_line(line, 60)}` is nearly a task. {fix}."
 
 
 def unclosed(hidden: int) -> str:

@@ -145,6 +145,12 @@ def test_devloop_tasks_are_ordered_by_id_with_priorities_and_dependencies():
     assert each(plan, "after") == [(), (), ("TASK-2", "TASK-2a")]
 
 
+def test_a_completed_status_is_done_and_an_unknown_one_is_pending():
+    plan = read("### TASK-1: A\nStatus: Completed\n### TASK-2: B\nStatus: someday")
+    assert each(plan, "mark") == [DONE, Mark()]
+    assert "line 4" in plan.warnings[0]
+
+
 def test_parallel_spec_kit_tasks_overlap_unless_they_share_a_file():
     plan = read(
         "## Phase 1\n- [ ] T001 Set up\n- [ ] T002 [P] Write a.py\n- [ ] T003 [P] Write b.py",
@@ -203,6 +209,9 @@ def test_a_blocked_story_is_ticked_after_a_formatter_ran():
         ("- [ ] A\n- [ ]B", "line 2.*nearly a task"),
         ("- [ ] A\n- [✓] B", "line 2.*nearly a task"),
         ("- [ ] A\n\n• [ ] B", "line 3.*nearly a task"),
+        ("- [ ] A\n\x1b[32m- [ ] B\x1b[0m", "line 2.*colour codes"),
+        ("- [ ] A\n- \u200b[ ] B", "line 2.*invisible"),
+        ("### Task 1: A\n\x1b[1m### Task 2: B", "line 2.*colour codes"),
         ("[ ] A", "line 1.*nearly a task"),
         ("# T\n\n    - [ ] A", "line 3.*Unindent"),
         ("- [ ] A\n```\n- [ ] B", "line 2.*never closed"),
