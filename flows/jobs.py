@@ -20,6 +20,7 @@ class BaseJob(Model):
     title: str = ""
     lane: int | None = None
     """Where it works: 0 is the run's checkout, and higher lanes are worktrees of their own."""
+    queued_at: float = 0
     due: float = 0
     """When it may start."""
     waiting_for: str = ""
@@ -54,7 +55,7 @@ class Refresh(BaseJob):
 
 
 class Setup(BaseJob):
-    """Make a lane fit to work in."""
+    """Make the run's worktree or clone fit to work in."""
 
     kind: Literal["setup"] = "setup"
 
@@ -80,6 +81,8 @@ class Session(BaseJob):
     routing: Routing = Routing()
     cost_cap: float | None = None
     token_cap: int | None = None
+    attempt: int = 1
+    """Its number among the sessions of its work."""
     deaths: int = 0
 
 
@@ -93,11 +96,17 @@ class Commit(BaseJob):
     body: str = ""
     finished: bool
     """False for an attempt: unfinished work that is kept."""
-    mark: Mark | None = None
+    marks: dict[str, Mark] = {}
+    trailer: bool = False
+    """It completes a task of the plan, and so is made even when nothing changed."""
     merging: str = ""
     """The commit being merged in, when the work was to resolve its conflicts."""
     conflicts: tuple[str, ...] = ()
     """Paths that held conflict markers when the session began."""
+    abandons: bool = False
+    """The conflicts were not resolved, so the work is to be set aside."""
+    kept: str = ""
+    """The ref that holds the work as it was before its first conflict."""
 
 
 class Check(BaseJob):
@@ -108,6 +117,8 @@ class Check(BaseJob):
     commit: str
     commands: tuple[Command, ...]
     retake: bool = False
+    settles: dict[Level, str] = {}
+    """What was owed when it was enqueued."""
 
 
 class Sync(BaseJob):
@@ -139,7 +150,6 @@ class Notify(BaseJob):
     kind: Literal["notify"] = "notify"
     body: str
     needs_person: bool
-    last: bool = False
 
 
 class Close(BaseJob):

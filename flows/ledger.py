@@ -19,7 +19,7 @@ class Inherited(Model):
 class Repair(Model):
     """Something to put right before any further task."""
 
-    cause: Literal["checks", "review", "ci", "conflict"]
+    cause: Literal["checks", "review", "ci"]
     title: str
     brief: str
     commit: str
@@ -36,6 +36,8 @@ class Ledger(Model):
     format: int = 1
     start: str = ""
     """The commit before the plan's first. A baseline is taken here or not at all."""
+    delivered: str = ""
+    """The commit that a run delivered. If more follow, the next run takes a new baseline."""
     inherited: dict[str, Inherited] = {}
     """By command."""
     judged: dict[str, str] = {}
@@ -44,17 +46,29 @@ class Ledger(Model):
     """Checks that are due, each with the newest commit that called for it."""
     repair: Repair | None = None
     passed_over: dict[str, PassedOver] = {}
+    uncommitted: tuple[str, str] | None = None
+    """The id and summary of a finished task whose commit was refused."""
+    kept: dict[str, str] = {}
+    """By task, the ref that holds what a lane could not land."""
+    carried: str = ""
+    """A digest of the plan as it was last brought here from another checkout or branch."""
     findings: tuple[str, ...] = ()
     description: Description | None = None
     conversation: Conversation | None = None
     """A goal's session."""
     remaining: tuple[str, ...] | None = None
     """What a goal's last turn left to do."""
+    taken_over: str = ""
+    """The session that `--from-session` named."""
+    goal: str = ""
+    """A digest of the goal that the conversation is about."""
     goal_done: str = ""
     """The commit at which the goal was reported done."""
 
     def learning(self, findings: tuple[str, ...]) -> "Ledger":
         """With these findings added, and the oldest dropped to stay within the limit."""
+        if not findings:
+            return self
         kept = list(dict.fromkeys((*self.findings, *(text[:1000] for text in findings))))
         size = sum(map(len, kept))
         while size > FINDINGS_LIMIT:

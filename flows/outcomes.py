@@ -8,7 +8,7 @@ from .github import CiStatus, PullRequest
 from .ledger import Ledger
 from .model import Model
 from .plans.plan import Plan
-from .reports import Conversation, Rejection, Report, Usage, Window
+from .reports import Conversation, Decision, Description, Rejection, Report, Usage, Window
 from .request import Request
 
 
@@ -45,9 +45,18 @@ class Claimed(BaseOutcome):
     plan: Plan
 
 
+class Edition(Model):
+    """A plan as it was last read from disk."""
+
+    plan: Plan
+    source: str = ""
+    """The text of the plan's own file, when its marks are kept in a tracker."""
+
+
 class Prepared(BaseOutcome):
     head: str
-    plan: Plan
+    edition: Edition
+    pushed: str = ""
     ledger: Ledger
     ahead: bool
     """The branch has commits that its base lacks."""
@@ -55,7 +64,8 @@ class Prepared(BaseOutcome):
 
 
 class Refreshed(BaseOutcome):
-    plan: Plan
+    edition: Edition
+    carried: str
 
 
 class Held(BaseOutcome):
@@ -92,18 +102,29 @@ class SessionEnded(BaseOutcome):
     changes: str = ""
     """A digest of the work in the lane, which tells whether a turn made progress."""
 
+    @property
+    def summary(self) -> str:
+        match self.report:
+            case Description(title=said) | Decision(reason=said):
+                return said
+            case None:
+                return self.message
+            case report:
+                return report.summary
+
 
 class Committed(BaseOutcome):
     head: str
-    plan: Plan | None = None
+    edition: Edition | None = None
     """The plan before this commit's mark, if its file had been edited."""
 
 
 class CommitRefused(BaseOutcome):
-    """A hook refused. The work is still in the lane, on top of `base`."""
+    """A hook or the signing refused. The work is still in the lane, on top of `base`."""
 
     output: str
     base: str
+    repairable: bool = True
 
 
 class Conflicted(BaseOutcome):
@@ -111,6 +132,7 @@ class Conflicted(BaseOutcome):
 
     commit: str
     paths: tuple[str, ...]
+    kept: str = ""
 
 
 class SetAside(BaseOutcome):
@@ -136,14 +158,18 @@ class Synced(BaseOutcome):
     head: str
 
 
+class Superseded(BaseOutcome):
+    """A host that was given up for lost has pushed after all, and its work is adopted."""
+
+
 class Published(BaseOutcome):
     pr: PullRequest
     opened: bool
-    expects_ci: bool
 
 
 class Polled(BaseOutcome):
     status: CiStatus
+    expects_ci: bool = True
     log: str = ""
     """The trimmed logs of the failed checks, as far as they can be read yet."""
 
@@ -164,6 +190,7 @@ Outcome = (
     | SetAside
     | Checked
     | Synced
+    | Superseded
     | Published
     | Polled
 )

@@ -60,6 +60,10 @@ class Place(Model):
     def in_worktree(self) -> bool:
         return self.checkout != self.repository
 
+    @property
+    def base_ref(self) -> str:
+        return f"origin/{self.base}" if self.has_remote else self.base
+
 
 class PlanFile(Model):
     name: str = ""
@@ -68,8 +72,12 @@ class PlanFile(Model):
     """Where it was read."""
     stub: str = ""
     tracked: bool = False
+    read_on: str = ""
+    """The branch that was checked out where it was read."""
+    read_at: str = ""
+    """And the commit."""
     source: str = ""
-    """Its text as it was read, without the marks of a tracker beside it."""
+    """The text of its own file, when its marks are kept in a tracker."""
 
 
 class Request(Model):
@@ -80,9 +88,23 @@ class Request(Model):
     source: Source | None = None
     account: Account = Account()
     known_missing: tuple[str, ...] = ()
+    reminders: tuple[str, ...] = ()
+    """Prerequisites that are left to a person."""
+    documents: tuple[str, ...] = ()
+    """Specs and designs that lie beside the plan."""
     templates: dict[str, str] = {}
     """The user's own prompt templates, by name."""
     criteria: str = ""
     """The user's own criteria for decisions."""
     notifies: bool = False
     hop: JsonValue = None
+
+    @property
+    def repository(self) -> str:
+        """What the run is listed under."""
+        return self.source.url if self.source else self.place.repository
+
+    @property
+    def owns_checkout(self) -> bool:
+        """The checkout is planloop's to make and set up, and not the user's own."""
+        return self.options.as_worktree or self.source is not None

@@ -66,3 +66,7 @@ def host_id() -> str:
         finally:
             draft.unlink()
     return path.read_text()
+
+
+def checkout_folder(checkout: Path) -> Path:
+    return folder("checkouts", digest(str(checkout)))

@@ -1,14 +1,32 @@
 """Running git in one checkout."""
 
+import os
+import re
+import signal
 import subprocess
-from collections.abc import Mapping
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from ...flows.errors import Exit, PlanloopError
 
 # Background maintenance would outlive the command, and hold the lock that it inherits.
 QUIET = ("-c", "maintenance.auto=false", "-c", "gc.auto=0", "-c", "core.logAllRefUpdates=true")
+UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "en"}
+# With these, signing and ssh would put up a prompt that nobody answers.
+PROMPTERS = ("GPG_TTY", "DISPLAY", "WAYLAND_DISPLAY", "SSH_ASKPASS", "SSH_ASKPASS_REQUIRE")
+LOCKED = re.compile(
+    r"Unable to create '(.+\.lock)': File exists|could not lock config file (.+): File"
+)
+LOCK_SECONDS = 30
+LONGEST_OUTPUT = 1_000_000
+
+Result = subprocess.CompletedProcess[str]
 
 
 @dataclass(frozen=True)
@@ -18,30 +36,27 @@ class Git:
     lock: int | None = None
     """A held lock that git inherits, so that it stays held if git outlives this process."""
 
-    def run(
-        self, *args: str, stdin: str = "", timeout: float | None = None
-    ) -> subprocess.CompletedProcess[str]:
-        """Run git with no terminal to prompt on, whatever its exit code."""
-        done = subprocess.run(
-            ["git", *QUIET, *args],
-            cwd=self.path,
-            env={**self.env, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
-            input=stdin.encode(errors="surrogateescape"),
-            capture_output=True,
-            timeout=timeout,
-            start_new_session=True,
-            pass_fds=() if self.lock is None else (self.lock,),
-        )
-        return subprocess.CompletedProcess(
-            args,
-            done.returncode,
-            done.stdout.decode(errors="surrogateescape"),
-            done.stderr.decode(errors="replace"),
-        )
+    def run(self, *args: str, stdin: str = "", timeout: float | None = None) -> Result:
+        """Run git with no terminal to prompt on, whatever its exit code.
 
-    def __call__(self, *args: str, stdin: str = "") -> str:
+        Give a timeout to whatever runs a hook or reaches a remote.
+        """
+        deadline = time.monotonic() + LOCK_SECONDS
+        while True:
+            done = self._once(args, stdin, timeout)
+            may_wait = done.returncode and self.lock is not None and time.monotonic() < deadline
+            if not (may_wait and self.waited_for_lock(done.stderr)):
+                return done
+
+    def waited_for_lock(self, stderr: str) -> bool:
+        """Whether git failed on a lock file. If so it is given a moment, or removed if stale."""
+        if locked := LOCKED.search(stderr):
+            _clear_if_stale(self.path / (locked[1] or f"{locked[2]}.lock"))
+        return bool(locked)
+
+    def __call__(self, *args: str, stdin: str = "", timeout: float | None = None) -> str:
         """The output of a command that must succeed, less its last newline."""
-        done = self.run(*args, stdin=stdin)
+        done = self.run(*args, stdin=stdin, timeout=timeout)
         if done.returncode:
             message = f"git {args[0]} failed in {self.path}: {done.stderr.strip()}"
             raise PlanloopError(message, Exit.ERROR)
@@ -52,8 +67,99 @@ class Git:
         done = self.run(*args)
         return None if done.returncode else done.stdout.removesuffix("\n")
 
+    def paths(self, *args: str) -> list[str]:
+        """The output of a command that is given `-z`."""
+        return self(*args).split("\0")[:-1]
+
     def commit_of(self, ref: str) -> str | None:
         return self.ask("rev-parse", "--verify", "-q", "--end-of-options", f"{ref}^{{commit}}")
 
     def is_ancestor(self, older: str, newer: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", older, newer) is not None
+
+    def file_at(self, commit: str, name: str) -> str | None:
+        done = self.run("cat-file", "--filters", f"{commit}:{name}")
+        return None if done.returncode else done.stdout
+
+    def put_back(self, names: Iterable[str]) -> None:
+        """Make these files what the last commit has, which may be nothing."""
+        for name in names:
+            self("--literal-pathspecs", "reset", "-q", "--", name)
+            if self.run("checkout-index", "-f", "-u", "--", name).returncode:
+                (self.path / name).unlink(missing_ok=True)
+
+    def own_path(self, name: str) -> Path:
+        """A file in the git directory, such as `MERGE_HEAD`."""
+        return self.path / self("rev-parse", "--git-path", name)
+
+    def command(self, *args: str) -> tuple[list[str], dict[str, str]]:
+        """The command line and the environment."""
+        env = {name: value for name, value in self.env.items() if name not in PROMPTERS}
+        return ["git", *QUIET, *args], env | UNATTENDED
+
+    def _once(self, args: tuple[str, ...], stdin: str, timeout: float | None) -> Result:
+        if timeout is None:
+            git = self._start(args, subprocess.PIPE, subprocess.PIPE)
+            stdout, stderr = git.communicate(os.fsencode(stdin))
+        else:
+            # Files, since a pipe stays open for as long as anything that a hook left running.
+            with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
+                git = self._start(args, out, errors)
+                timer = threading.Timer(timeout, _end, [git, errors, timeout])
+                timer.start()
+                git.communicate(os.fsencode(stdin))
+                timer.cancel()
+                stdout, stderr = _tail(out), _tail(errors)
+        return Result(args, git.returncode, os.fsdecode(stdout), stderr.decode(errors="replace"))
+
+    def _start(
+        self, args: tuple[str, ...], stdout: int | IO[bytes], stderr: int | IO[bytes]
+    ) -> subprocess.Popen[bytes]:
+        argv, env = self.command(*args)
+        return subprocess.Popen(
+            argv,
+            cwd=self.path,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            pass_fds=() if self.lock is None else (self.lock,),
+        )
+
+
+def _end(git: subprocess.Popen[bytes], errors: IO[bytes], seconds: float) -> None:
+    with suppress(OSError, ValueError):
+        os.write(errors.fileno(), f"\nConnection or hook timed out after {seconds:g} s\n".encode())
+        os.killpg(git.pid, signal.SIGTERM)
+        time.sleep(1)
+        os.killpg(git.pid, signal.SIGKILL)
+
+
+def _tail(file: IO[bytes]) -> bytes:
+    file.seek(max(0, file.seek(0, os.SEEK_END) - LONGEST_OUTPUT))
+    return file.read()
+
+
+def _clear_if_stale(lock: Path) -> None:
+    """Remove one of git's lock files if the git that made it is gone; else wait a little."""
+    import psutil
+
+    time.sleep(0.1)
+    with suppress(FileNotFoundError):
+        made = lock.stat().st_mtime
+        git_dir = next((p for p in lock.resolve().parents if (p / "objects").is_dir()), lock.parent)
+        places = [
+            git_dir.parent,
+            *(Path(f.read_text()).parent for f in git_dir.glob("worktrees/*/gitdir")),
+        ]
+        owners = (
+            process
+            for process in psutil.process_iter(["name", "create_time", "cwd"])
+            if process.info["name"] == "git" and process.info["cwd"]
+            if process.info["create_time"] < made + 1
+            if any(Path(process.info["cwd"]).is_relative_to(place) for place in places)
+        )
+        # Editors lock the index too, briefly and with no git process.
+        if abs(time.time() - made) > 1 and not any(owners):
+            lock.unlink()

@@ -1,0 +1,35 @@
+# Each target sets up what it needs in .venv. `make VENV=DIR` uses another place.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint docs chaos bench
+
+demo: $(VENV)/.ui
+	$(BIN)/planloop demo
+
+test: $(VENV)/.test
+	$(BIN)/pytest -q -n 3
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright --pythonpath $(BIN)/python
+	$(BIN)/lint-imports
+
+docs: $(VENV)/.test
+	$(BIN)/python -m tests.support.references
+
+chaos: $(VENV)/.test
+	CHAOS=long $(BIN)/pytest -q -s tests/e2e/test_chaos.py
+
+bench: $(VENV)/.test
+	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# One stamp for each extra of pyproject.toml.
+$(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

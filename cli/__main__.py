@@ -1,0 +1,5 @@
+"""`python -m planloop.cli`."""
+
+from .main import main
+
+main()

@@ -1,0 +1,137 @@
+"""`planloop status`."""
+
+from pathlib import Path
+
+import click
+
+from ...flows import text
+from ...flows.view import View
+from ...workers.broker import Broker
+from ...workers.records import Records, TaskRow
+from ...workers.repository import locate
+from .. import options as shared
+from ..output import Output
+from ..render.runs import clock, data_of, name_of, next_of, progress_of, spent, state_of, total
+from ..selection import NoRun, choose
+
+TASKS_SHOWN = 40
+JOBS_SHOWN = 5
+MARKS = {"done": "x", "open": " ", "blocked": "!", "running": ">"}
+
+
+@click.command()
+@shared.which_run
+@shared.with_output
+def status(
+    output: Output, session_id: str | None, feature: str | None, workspace: Path | None
+) -> int:
+    """Show a run: its state, tasks, blockers, ETA, jobs and spending."""
+    if not session_id:
+        locate(workspace)  # before a server is started for nothing
+    records = Broker().open()
+    try:
+        view = choose(records, session_id, feature, workspace)
+    except NoRun:
+        return _before_first_run(output, records, feature, workspace)
+    run = view["run"]
+    project = records.views(records.ids_in(run["repository"]))
+    plan = [other["usage"] for other in project if other["run"]["plan"] == run["plan"]]
+    totals = {
+        "plan_usage": total(plan),
+        "project_usage": total([other["usage"] for other in project]),
+    }
+    running = {task["id"] for task in run["running"]}
+    rows = records.tasks(run["id"])
+    for row in rows:
+        row["state"] = "running" if row["id"] in running else row["state"]
+    lines = _facts(records, view)
+    lines += [("Spent", f"{spent(view['usage'])} in this run")]
+    lines += [
+        ("", f"{spent(usage)} on the {name.removesuffix('_usage')}")
+        for name, usage in totals.items()
+    ]
+    if run["next"]:
+        lines.append(("Next", next_of(run)))
+    output.say("\n".join(f"{label:<10}{value}" for label, value in lines))
+    _say_tasks(output, rows)
+    output.summary(f"{run['id']} {state_of(run)}; {progress_of(view)}")
+    return output.result({**data_of(records, view), **totals, "checklist": rows})
+
+
+def _facts(records: Records, view: View) -> list[tuple[str, str]]:
+    run = view["run"]
+    lines = [
+        ("Run", f"{run['id']}, started {clock(run['started_at'])}"),
+        ("Plan", f"{name_of(run)} on {run['branch']}"),
+        *([("Worktree", run["worktree"])] if run["worktree"] else []),
+        ("State", state_of(run)),
+        ("Phase", run["phase"]),
+        ("Tasks", progress_of(view)),
+        *([("PR", run["pr_url"])] if run["pr_url"] else []),
+        *(
+            ("Blocked", f'"{task["text"]}": {task["blocker"]}')
+            for task in view["blocked"][:TASKS_SHOWN]
+        ),
+    ]
+    if failure := run["last_failure"]:
+        lines.append(
+            ("Failure", f"{failure['kind']} at {clock(failure['failed_at'])}: {failure['message']}")
+        )
+    for number, job in enumerate(records.jobs(view, JOBS_SHOWN)):
+        what = text.one_line(f"{job['role'] or job['kind']} {job['title']}", 50)
+        lines.append(("" if number else "Jobs", f"{job['id']} {job['state']:<10}{what}"))
+    return lines
+
+
+def _before_first_run(
+    output: Output, records: Records, feature: str | None, workspace: Path | None
+) -> int:
+    from ...flows.request import Options
+    from ...workers import discovery, settings
+    from ...workers.planfile import PlanOnDisk
+    from ...workers.store import outline
+
+    here = locate(workspace)
+    plan_dir = settings.load(here.project).plan.dir
+    path = (
+        discovery.plan_of_feature(here.checkout, plan_dir, feature)
+        if feature
+        else discovery.default_plan(here.checkout, plan_dir)
+    )
+    rows = outline(PlanOnDisk(path, Options()).read().plan)
+    states = [row["state"] for row in rows]
+    counts = {"total": len(rows)} | {
+        state: states.count(state) for state in ("done", "blocked", "open")
+    }
+    project = total([view["usage"] for view in records.views(records.ids_in(str(here.repository)))])
+    headline = f"{path.name} has had no run: {counts['done']}/{len(rows)} done"
+    output.say(f"{headline}\nSpent {spent(project)} on the project\nNext: planloop start")
+    output.summary(headline)
+    _say_tasks(output, rows)
+    blocked = [
+        {"id": row["id"], "line": row["line"], "text": row["title"], "blocker": row["blocker"]}
+        for row in rows
+        if row["state"] == "blocked"
+    ]
+    data = {
+        "run": None,
+        "tasks": counts,
+        "blocked": blocked,
+        "eta": None,
+        "usage": total([]),
+        "jobs": [],
+    }
+    return output.result({**data, "project_usage": project, "checklist": rows})
+
+
+def _say_tasks(output: Output, rows: list[TaskRow]) -> None:
+    """A long plan is shown around its first unfinished task."""
+    first_left = next((n for n, row in enumerate(rows) if row["state"] != "done"), len(rows))
+    start = max(0, min(first_left - 3, len(rows) - TASKS_SHOWN))
+    later = len(rows) - start - TASKS_SHOWN
+    lines = [""] + [f"    … {start} done"] * bool(start)
+    lines += [
+        f"[{MARKS[row['state']]}] {text.one_line(row['title'], 76)}"
+        for row in rows[start:][:TASKS_SHOWN]
+    ]
+    output.say("\n".join(lines + [f"    … {later} more"] * (later > 0)))

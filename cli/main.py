@@ -1,0 +1,95 @@
+"""The `planloop` command: the table of commands, and the one place that prints an error."""
+
+import errno
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from ..flows.errors import Exit, PlanloopError
+from .output import Output
+
+# Each is imported only when it is run: its module, its function, and its line in `--help`.
+COMMANDS = {
+    "start": ("start", "start", "Run plans to a green pull request. Also spelled `run`."),
+    "continue": ("continue_", "continue_", "Start an ended run's plan again."),
+    "repair": ("repair", "repair", "Wait for a pull request's CI, and repair it."),
+    "enqueue": ("enqueue", "enqueue", "Start a run on a team's workers."),
+    "status": ("status", "status", "Show a run and its plan's tasks."),
+    "list": ("list", "list_", "List runs, those that need a person first."),
+    "logs": ("logs", "logs", "Print or follow a run's log."),
+    "wait": ("wait", "wait", "Wait until something happens to a run."),
+    "pause": ("steer", "pause", "Hold a run once its running task ends."),
+    "resume": ("steer", "resume", "Let a paused run go on."),
+    "stop": ("steer", "stop", "End a run now, and keep its work."),
+    "init": ("init", "init", "Set a repository up, and write a plan with Claude."),
+    "plans": ("plans", "plans", "List the repository's plans with their progress."),
+    "report": ("report", "report", "Show time, tokens and cost."),
+    "ui": ("ui", "ui", "Open the dashboard."),
+    "config": ("config", "config", "Read and change settings."),
+    "workspace": ("workspace", "workspace", "Show or set the default repository."),
+    "doctor": ("doctor", "doctor", "Test what a run needs, and start nothing."),
+    "clean": ("clean", "clean", "Remove finished worktrees, old logs and old records."),
+    "demo": ("demo", "demo", "Try planloop out in a scratch repository."),
+    "worker": ("worker", "worker", "Run a worker in the foreground."),
+    "workers": ("workers", "workers", "List the workers."),
+    "down": ("workers", "down", "Stop the embedded worker and server."),
+}
+ALIASES = {"run": "start"}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if (entry := COMMANDS.get(ALIASES.get(cmd_name, cmd_name))) is None:
+            return None
+        return getattr(import_module(f".commands.{entry[0]}", __package__), entry[1])
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, entry[2]) for name, entry in COMMANDS.items()])
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="planloop", message="planloop %(version)s")
+def planloop() -> None:
+    """Take a Markdown plan to a green pull request with Claude Code, unattended."""
+
+
+def main() -> None:
+    output = Output.asked_in(sys.argv[1:])
+    try:
+        code = planloop.main(prog_name="planloop", standalone_mode=False, obj=output)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        code = Exit.OK
+    except click.Abort:
+        code = 130
+    except Exception as error:
+        known = _explained(error)
+        code = output.fail(known.message, known.code)
+    sys.exit(int(code or 0))
+
+
+def _explained(error: Exception) -> PlanloopError:
+    """What a user can act on. Anything else is a bug, and keeps its traceback."""
+    match error:
+        case PlanloopError():
+            return error
+        case click.ClickException():
+            context = getattr(error, "ctx", None)
+            see = f" See `{context.command_path} --help`." if context else ""
+            return PlanloopError(error.format_message() + see)
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            return PlanloopError("The disk is full. Free some space, then try again.", Exit.ERROR)
+        case OSError(filename=str() | os.PathLike()):
+            return PlanloopError(f"{error.filename}: {error.strerror}.")
+        case _ if type(error).__module__.startswith("redis."):
+            from ..workers.broker import Broker
+
+            return Broker().unreachable(error)
+        case _:
+            raise error

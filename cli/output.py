@@ -1,0 +1,102 @@
+"""The three output formats: text, JSON lines, and one line for each event."""
+
+import json
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import Any, Self
+
+import click
+
+from ..flows.errors import Exit
+from ..flows.text import plain
+
+FORMATS = ("text", "json", "events")
+TIMES = ("ts", "due", "until", "next_probe")
+
+
+@dataclass
+class Output:
+    command: str
+    format: str = "text"
+    _opened: bool = False
+
+    @classmethod
+    def asked_in(cls, args: list[str]) -> Self:
+        """Before the line is parsed, so that a usage error comes in the format asked for."""
+        spelled = [f"{word}={value}" for word, value in pairwise(args)] + args
+        asked = (name for name in FORMATS if f"--output={name}" in spelled)
+        return cls(args[0] if args else "", "json" if "--json" in args else next(asked, "text"))
+
+    @property
+    def is_interactive(self) -> bool:
+        return self.format == "text" and sys.stdin.isatty() and sys.stdout.isatty()
+
+    def say(self, text: str = "") -> None:
+        """For people. The other formats leave it out."""
+        if self.format == "text":
+            click.echo(plain(text))
+
+    def notice(self, message: str) -> None:
+        """Something that every format should carry."""
+        if self.format == "text":
+            self.say(message)
+        else:
+            self.event({"name": "notice", "summary": message, "data": {"message": message}})
+
+    def summary(self, line: str) -> None:
+        """What a command that has no events prints under `--output=events`."""
+        if self.format == "events":
+            self.event({"summary": line})
+
+    def as_events(self) -> "Output":
+        """For a command whose text is its events."""
+        return Output(self.command, "events") if self.format == "text" else self
+
+    def event(self, event: Mapping[str, Any], prefix: str = "") -> None:
+        if self.format == "json":
+            self._line("event", event)
+        elif self.format == "events":
+            click.echo(plain(f"planloop· {prefix}{event['summary']}"))
+        else:
+            self.say(f"{datetime.fromtimestamp(event['ts']):%H:%M:%S} {prefix}{event['summary']}")
+
+    def result(self, data: Mapping[str, Any], code: int = Exit.OK, message: str = "") -> int:
+        """The last line of JSON output. Returns the exit code, for the command to return."""
+        if self.format == "json":
+            error = {"error": {"message": message, "exit_code": code}} if code else {}
+            self._line("result", {"ok": not code, "data": data, **error})
+        return code
+
+    def fail(self, message: str, code: int) -> int:
+        if self.format == "events":
+            self.event({"summary": "error".ljust(17) + " ".join(message.split())})
+        elif self.format == "text":
+            click.echo(plain(f"planloop: {message}"), err=True)
+        return self.result({}, code, message)
+
+    def _line(self, type: str, fields: Mapping[str, Any]) -> None:
+        if not self._opened:
+            self._opened = True
+            self._line("start", {"command": self.command})
+        click.echo(as_json({"type": type, "ts": time.time(), **fields}))
+
+
+def as_json(value: object) -> str:
+    """One line, with times as ISO 8601."""
+    return json.dumps(_with_dates(value))
+
+
+def _with_dates(value: Any, key: str = "") -> Any:
+    match value:
+        case float() if key.endswith("_at") or key in TIMES:
+            return datetime.fromtimestamp(value, UTC).isoformat(timespec="milliseconds")
+        case dict():
+            return {name: _with_dates(item, str(name)) for name, item in value.items()}
+        case list() | tuple():
+            return [_with_dates(item) for item in value]
+        case _:
+            return value

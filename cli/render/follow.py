@@ -1,0 +1,39 @@
+"""Showing runs as they go, and summing them up."""
+
+from ...flows import text
+from ...workers.broker import Broker
+from ...workers.records import Records
+from ..following import batches
+from ..output import Output
+from .runs import data_of, name_of, next_of, progress_of, spent, state_of
+
+
+def show(output: Output, broker: Broker, run_ids: list[str], verbose: bool) -> None:
+    """Print the runs' events until all have ended."""
+    views = Records(broker.redis).views(run_ids)
+    names = {view["run"]["id"]: f"[{view['run']['stub']}] " for view in views if len(views) > 1}
+    for batch in batches(broker, run_ids, with_output=verbose):
+        for run_id, event in batch:
+            indent = "  " if event["name"] == "output" else ""
+            output.event({**event, "run": run_id}, names.get(run_id, "") + indent)
+
+
+def conclude(output: Output, records: Records, run_ids: list[str], hint: bool = True) -> int:
+    """Print the summary and the result. Returns the first exit code that is not 0."""
+    views = records.views(run_ids)
+    for view in views:
+        run = view["run"]
+        output.say()
+        output.say(f"{name_of(run)}: {state_of(run)}")
+        took = (
+            f" in {text.duration(run['ended_at'] - run['started_at'])}" if run["ended_at"] else ""
+        )
+        where = f" in {run['worktree']}" if run["worktree"] else ""
+        output.say(f"{progress_of(view)}{took}; {spent(view['usage'])}")
+        output.say(f"Run {run['id']} on {run['branch']}{where}")
+        if hint and run["next"]:
+            output.say(f"Next: {next_of(run)}")
+    failed = next((view["run"] for view in views if view["run"]["exit_code"]), None)
+    code, message = (failed["exit_code"] or 0, failed["reason"] or "") if failed else (0, "")
+    data = [data_of(records, view) for view in views]
+    return output.result(data[0] if len(data) == 1 else {"runs": data}, code, message)

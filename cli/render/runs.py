@@ -1,0 +1,95 @@
+"""Runs in words, and as the data of a JSON result."""
+
+from datetime import datetime
+from typing import Any
+
+from ...flows import text
+from ...flows.view import RunView, UsageView, View
+from ...workers.records import Records
+
+JOBS_SHOWN = 100
+
+
+def data_of(records: Records, view: View) -> dict[str, Any]:
+    return data_of_many(records, [view], JOBS_SHOWN)[0]
+
+
+def data_of_many(records: Records, views: list[View], jobs: int) -> list[dict[str, Any]]:
+    return [
+        {key: view[key] for key in ("run", "tasks", "blocked", "eta", "usage")} | {"jobs": history}
+        for view, history in zip(views, records.jobs_of(views, jobs), strict=True)
+    ]
+
+
+def listed(views: list[View]) -> list[View]:
+    """Newest first, but for those that need a person, and then the unfinished."""
+    views = sorted(views, key=lambda view: -view["run"]["started_at"])
+    needy = needing_person(views)
+    return sorted(
+        views, key=lambda view: (view["run"]["id"] not in needy, bool(view["run"]["ended_at"]))
+    )
+
+
+def needing_person(views: list[View]) -> set[str]:
+    """Of runs given newest first. A stopped run needs nobody once its plan was started again."""
+    newest = {
+        (run["repository"], name_of(run)): run for run in (view["run"] for view in reversed(views))
+    }
+    return {
+        run["id"]
+        for run in newest.values()
+        if run["state"] in ("stopped", "paused") or "credit" in (run["reason"] or "")
+    }
+
+
+def name_of(run: RunView) -> str:
+    return run["plan"] or f"pull request #{run['pr'] or '?'}"
+
+
+def state_of(run: RunView) -> str:
+    """Such as `waiting for a rate limit, until 14:02:10`."""
+    state, reason = run["state"], run["reason"]
+    if run["exit_code"]:
+        state += f" (exit {run['exit_code']})"
+    if not reason:
+        return f"{state} ({run['phase']})"
+    until = f", next look at {clock(run['until'])}" if run["until"] else ""
+    return f"{state}{' ' if reason.startswith('for ') else ': '}{reason}{until}"
+
+
+def progress_of(view: View) -> str:
+    tasks = view["tasks"]
+    blocked = f", {tasks['blocked']} blocked" if tasks["blocked"] else ""
+    eta = f", about {text.duration(view['eta'])} left" if view["eta"] else ""
+    return f"{tasks['done']}/{tasks['total']} done{blocked}{eta}"
+
+
+def spent(usage: UsageView) -> str:
+    return f"{text.tokens(usage['tokens'])}, {text.dollars(usage['cost_usd'], usage['estimated'])}"
+
+
+def total(usages: list[UsageView]) -> UsageView:
+    return UsageView(
+        tokens=sum(usage["tokens"] for usage in usages),
+        input_tokens=sum(usage["input_tokens"] for usage in usages),
+        output_tokens=sum(usage["output_tokens"] for usage in usages),
+        cost_usd=round(sum(usage["cost_usd"] for usage in usages), 8),
+        estimated=any(usage["estimated"] for usage in usages),
+    )
+
+
+def next_of(run: RunView) -> str:
+    """The command that follows, aimed at this run."""
+    words = run["next"].split(" ")
+    if words[0] == "planloop" and words[1] != "repair":
+        words[2:2] = ["-s", run["id"]]
+    return " ".join(words)
+
+
+def clock(at: float) -> str:
+    moment = datetime.fromtimestamp(at)
+    return (
+        f"{moment:%H:%M:%S}"
+        if moment.date() == datetime.now().date()
+        else f"{moment:%Y-%m-%d %H:%M}"
+    )

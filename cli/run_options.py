@@ -1,0 +1,196 @@
+"""The flags that shape a run, shared by `start`, `continue`, `repair` and `enqueue`."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Any, get_args
+
+import click
+
+from ..flows.errors import PlanloopError
+from ..flows.plans.plan import Format
+from ..flows.reports import Decision, Strategy
+from ..flows.request import Options
+from .options import together
+
+POSITIVE = click.FloatRange(0, 1e12, min_open=True)
+# The flags that stand for a config key.
+SETTINGS = {
+    "inject": "plan.inject",
+    "skills_resolver": "task.skills",
+    "retry": "loop.retries",
+    "parallel": "loop.parallel",
+    "review": "loop.review",
+    "model": "agent.model",
+    "base": "pr.base",
+    "ci_wait": "ci.wait",
+    "ci_timeout": "ci.timeoutMinutes",
+    "ci_attempts": "ci.attempts",
+    "max_wait": "capacity.maxWaitMinutes",
+    "max_iterations": "limits.iterations",
+    "token_limit": "limits.tokens",
+    "cost_limit": "limits.cost",
+}
+
+
+def flag(*names: str, help: str) -> Any:
+    """None when it is not given, so that `continue` can tell."""
+    return click.option(*names, is_flag=True, default=None, help=help)
+
+
+spending = together(
+    click.option("--model", help="The model for sessions whose task names none."),
+    click.option(
+        "-t",
+        "--token-limit",
+        type=click.IntRange(1),
+        metavar="N",
+        help="End the run at this many tokens.",
+    ),
+    click.option(
+        "-c", "--cost-limit", type=POSITIVE, metavar="DOLLARS", help="End the run at this cost."
+    ),
+    click.option(
+        "--max-wait",
+        type=click.FloatRange(0, 1e12),
+        metavar="MINUTES",
+        help="The longest wait for capacity.",
+    ),
+    click.option(
+        "--ci-timeout", type=POSITIVE, metavar="MINUTES", help="How long to wait for CI (20)."
+    ),
+    click.option(
+        "--ci-attempts", type=click.IntRange(0), metavar="N", help="Repairs to spend on red CI (2)."
+    ),
+)
+working = together(
+    click.option(
+        "-n",
+        "--max-iterations",
+        type=click.IntRange(1),
+        metavar="N",
+        help="At most this many task sessions or goal turns.",
+    ),
+    spending,
+    click.option(
+        "--ci-wait/--no-ci-wait", default=None, help="Wait for CI, or finish at the pull request."
+    ),
+    click.option(
+        "--parallel",
+        type=click.IntRange(1, 64),
+        metavar="N",
+        help="Lanes for independent tasks, and for checks.",
+    ),
+    click.option(
+        "--format",
+        type=click.Choice(get_args(Format)),
+        help="The plan's format, where it is ambiguous.",
+    ),
+    click.option(
+        "--inject",
+        type=click.Choice(["full", "stage", "task"]),
+        help="How much of the plan a session is handed.",
+    ),
+    click.option(
+        "--skills-resolver",
+        type=click.Choice(["planner", "tag", "none"]),
+        help="How a task's skills are picked.",
+    ),
+    flag("--goal", help="Take the file as one goal, for one session, turn after turn."),
+    flag("--review", help="Review the branch before the wrap-up, and repair what is found."),
+    click.option(
+        "--start-at", metavar="HH:MM", help="Wait for this local time before the first task."
+    ),
+    click.option(
+        "--retry",
+        type=click.IntRange(1, 3),
+        metavar="N",
+        help="Retries in a row after a failed session or a red check.",
+    ),
+    flag(
+        "--continue", "decide_stops", help="Hand a stop to a decision: retry, stop, jump or defer."
+    ),
+    click.option(
+        "--decide", type=click.Choice(get_args(Strategy)), help="Take the first decision yourself."
+    ),
+    click.option("--approach", help="The new approach of --decide=retry."),
+    click.option(
+        "--after",
+        type=click.IntRange(1),
+        metavar="LINE",
+        help="The task that --decide=defer waits on.",
+    ),
+    flag("--force-wrap-up", help="Open a draft when only passed-over tasks are left."),
+)
+locally = together(
+    flag("--keep-changes", help="Commit your uncommitted changes first."),
+    click.option("-d", "--detached", is_flag=True, help="Return once preflight has passed."),
+    click.option("-v", "--verbose", is_flag=True, help="Show what the agent does."),
+    click.option("--hint/--no-hint", default=True, help="End by naming the next command."),
+)
+
+
+def options_from(
+    flags: dict[str, Any], earlier: Options | None = None, ask_caller: bool = False
+) -> Options:
+    """The flags that were given, over those of the run that is continued."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    settings = {key: given[name] for name, key in SETTINGS.items() if name in given}
+    fields = {name: value for name, value in given.items() if name in Options.model_fields}
+    if "start_at" in given:
+        fields["start_at"] = _next_time_of_day(given["start_at"])
+    if earlier and ("decide" in given or "force_wrap_up" in given):
+        fields["decide_stops"] = True
+    earlier = earlier or Options()
+    options = earlier.but(
+        **fields,
+        settings=earlier.settings | settings,
+        decision=_decision(given),
+        ask_caller=ask_caller,
+    )
+    for wrong, message in (
+        (options.decision and not options.decide_stops, "--decide needs --continue."),
+        (options.force_wrap_up and not options.decide_stops, "--force-wrap-up needs --continue."),
+        (options.from_session and not options.goal, "--from-session needs --goal."),
+        (
+            options.goal and settings.get("loop.parallel", 1) > 1,
+            "--goal is one session, so it takes no --parallel.",
+        ),
+        (
+            options.goal and options.decide_stops,
+            "--goal has no tasks to decide on, so it takes no --continue.",
+        ),
+        (
+            options.create_branch and options.as_worktree,
+            "--create-branch switches this checkout, and --as-worktree leaves it. Pass one.",
+        ),
+    ):
+        if wrong:
+            raise PlanloopError(message)
+    return options
+
+
+def _decision(given: dict[str, Any]) -> Decision | None:
+    strategy = given.get("decide")
+    for name, owner in (("approach", "retry"), ("after", "defer")):
+        if strategy == owner and not str(given.get(name, "")).strip():
+            raise PlanloopError(f"--decide={owner} needs --{name}.")
+        if strategy != owner and name in given:
+            raise PlanloopError(f"--{name} goes only with --decide={owner}.")
+    if strategy is None:
+        return None
+    reason = "named on the command line"
+    return Decision(
+        strategy=strategy,
+        reason=reason,
+        approach=given.get("approach", ""),
+        after=given.get("after"),
+    )
+
+
+def _next_time_of_day(clock: str) -> float:
+    found = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", clock.strip())
+    if not found:
+        raise PlanloopError(f"--start-at takes a time of day such as 23:00, not {clock!r}.")
+    now = datetime.now().replace(second=0, microsecond=0)
+    then = now.replace(hour=int(found[1]), minute=int(found[2]))
+    return (then if then >= now else then + timedelta(days=1)).timestamp()

@@ -1,0 +1,67 @@
+"""Which run a command means."""
+
+from pathlib import Path
+
+from ..flows.errors import PlanloopError
+from ..flows.view import View
+from ..workers.discovery import slug
+from ..workers.records import Records
+from ..workers.repository import Location, locate
+
+
+class NoRun(PlanloopError):
+    """The repository, or the plan, has had no run."""
+
+
+def choose(
+    records: Records, session_id: str | None, feature: str | None, workspace: Path | None
+) -> View:
+    if session_id:
+        return by_id(records, session_id)
+    here = locate(workspace)
+    views = of_repository(records, here)
+    if feature:
+        views = [view for view in views if view["run"]["stub"] == slug(feature)]
+    if not views:
+        what = f"{feature} has" if feature else f"{here.repository} has"
+        raise NoRun(f"{what} had no run yet. Start one with `planloop start`.")
+    # A start that was refused must not hide the run that it was refused for.
+    views = [view for view in views if view["run"]["exit_code"] != 2] or views
+    branch = None if feature else here.branch
+    on_branch = [view for view in views if view["run"]["branch"] == branch]
+    unfinished = [view for view in on_branch or views if view["run"]["ended_at"] is None]
+    return (
+        _only(unfinished, "Several runs are unfinished") if unfinished else (on_branch or views)[0]
+    )
+
+
+def by_id(records: Records, prefix: str) -> View:
+    if found := records.views([prefix]):
+        return found[0]
+    ids = [run_id for run_id in records.all_ids() if run_id.startswith(prefix)]
+    return (
+        _only(records.views(ids), f"Several runs start with {prefix}")
+        if ids
+        else records.view(prefix)
+    )
+
+
+def of_repository(records: Records, here: Location) -> list[View]:
+    """Newest first."""
+    return records.views(records.ids_in(str(here.repository)))
+
+
+def unfinished_in(records: Records, workspace: Path | None) -> list[View]:
+    """Oldest first."""
+    views = of_repository(records, locate(workspace))
+    return [view for view in reversed(views) if view["run"]["ended_at"] is None]
+
+
+def _only(views: list[View], problem: str) -> View:
+    if len(views) == 1:
+        return views[0]
+    runs = (view["run"] for view in views[:20])
+    listed = "".join(
+        f"\n  {run['id']}  {run['plan']} on {run['branch']}, {run['state']}" for run in runs
+    )
+    raise PlanloopError(f"{problem}. Choose one with -s ID or --feature NAME:{listed}")

@@ -1,0 +1,130 @@
+"""From drafts to their runs' verdict: what `start`, `continue` and `repair` share."""
+
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+
+import click
+from redis import ConnectionError
+
+from ..flows import schedule
+from ..flows.controls import StopRequest
+from ..flows.errors import PlanloopError
+from ..flows.forecast import rounds
+from ..workers import launching, preflight
+from ..workers.broker import Broker
+from ..workers.drafting import Draft
+from ..workers.placing import Ask
+from ..workers.records import Records
+from ..workers.store import Store
+from ..workers.tools import claude
+from .following import batches
+from .output import Output
+from .render.follow import conclude, show
+
+MOST_LANES_SUGGESTED = 4
+
+
+@dataclass(frozen=True)
+class Manner:
+    detached: bool
+    verbose: bool
+    hint: bool
+
+
+def start_runs(output: Output, broker: Broker, drafts: list[Draft], manner: Manner) -> int:
+    _refuse_clashes(drafts)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(preflight.require, drafts))
+    broker.open(to_work=True)
+    run_ids: list[str] = []
+    for draft in drafts:
+        try:
+            run_ids.append(launching.launch(broker, draft).id)
+        except PlanloopError as error:
+            started = f" Started before that: {', '.join(run_ids)}." if run_ids else ""
+            raise PlanloopError(error.message + started, error.code) from None
+    request = drafts[0].request
+    output.notice(
+        f"Sessions are paid by {request.account.label}. {claude.describe(request.config.agent)}"
+    )
+    for notice in dict.fromkeys(
+        text for draft in drafts for text in (*draft.notices, *_advice(draft))
+    ):
+        output.notice(notice)
+    if manner.detached:
+        _until_prepared(output, broker, run_ids)
+    else:
+        _stop_on_interrupt(output, broker, run_ids)
+        show(output, broker, run_ids, manner.verbose)
+    return conclude(output, Records(broker.redis), run_ids, manner.hint)
+
+
+def asking(output: Output) -> Ask | None:
+    return (
+        (lambda question: click.confirm(question, default=True)) if output.is_interactive else None
+    )
+
+
+def _refuse_clashes(drafts: list[Draft]) -> None:
+    seen: dict[str, str] = {}
+    for request in (draft.request for draft in drafts):
+        branch, name = request.place.branch, request.file.name
+        if branch in seen:
+            raise PlanloopError(
+                f"{seen[branch]} and {name} would both run on {branch}. Rename one."
+            )
+        seen[branch] = name
+
+
+def _advice(draft: Draft) -> list[str]:
+    """How much `--parallel` would save, if each task takes as long as any other."""
+    config, tasks = draft.request.config, len(schedule.left(draft.plan))
+    if config.loop.parallel > 1 or draft.request.options.goal or tasks < 2:
+        return []
+    together = rounds(draft.plan, MOST_LANES_SUGGESTED)
+    if len(together) < tasks:
+        lanes, saved = max(map(len, together)), 1 - len(together) / tasks
+        return [f"--parallel {lanes} would save about {saved:.0%} of the tasks' time."]
+    if config.checks.task:
+        return [f"--parallel 2 would save the time of {tasks - 1} of the {tasks} task checks."]
+    return []
+
+
+def _until_prepared(output: Output, broker: Broker, run_ids: list[str]) -> None:
+    records = Records(broker.redis)
+    for batch in batches(broker, run_ids, glance=0.02):
+        for _, event in batch:
+            output.event(event)
+        with suppress(ConnectionError):
+            runs = [view["run"] for view in records.views(run_ids)]
+            if all(
+                run["prepared"] or run["ended_at"] or run["state"] in ("waiting", "paused")
+                for run in runs
+            ):
+                return
+
+
+def _stop_on_interrupt(output: Output, broker: Broker, run_ids: list[str]) -> None:
+    presses = 0
+
+    def react(press: int) -> None:
+        if press == 2:
+            output.notice("Ctrl+C once more stops the running task now. Its work is kept.")
+            return
+        output.notice("Stopping once the running task ends." if press == 1 else "Stopping now.")
+        store = Store(broker.client(patient=True))
+        for run_id in run_ids:
+            store.apply(run_id, StopRequest(after_task=press == 1))
+
+    def pressed(*_: object) -> None:
+        nonlocal presses
+        presses += 1
+        if presses > 3:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+        # In a thread, since the signal may have come in the middle of a read or a write.
+        threading.Thread(target=react, args=[presses], daemon=True).start()
+
+    signal.signal(signal.SIGINT, pressed)

@@ -1,0 +1,137 @@
+"""What a run does next.
+
+    preflight → [ session → commit → checks ]* → wrap-up → push + PR → CI poll* → done
+                    ↑ repair / retry / decision ┘               ↑ repair ┘
+
+An input first changes what the run knows. Then each phase in turn looks at the run, starts the
+jobs that it lacks, and says whether it is through. A repair needs no path of its own: its
+commit moves the branch, so the checks, the push and CI are no longer through.
+"""
+
+from . import outcomes as out
+from .controls import (
+    Begin,
+    Finished,
+    HostLost,
+    Input,
+    Pause,
+    Release,
+    Resume,
+    Started,
+    StopRequest,
+)
+from .jobs import Await, Check, Close, Commit, Job, Push, Session, Setup, Sync
+from .phases import (
+    checks,
+    ci,
+    decisions,
+    delivery,
+    ending,
+    goal,
+    landing,
+    lifecycle,
+    notifications,
+    preflight,
+    review,
+    sessions,
+    steering,
+    tasks,
+    turns,
+    wrap_up,
+)
+from .run import Run
+from .step import Step
+
+PHASES = (
+    preflight.proceed,
+    decisions.proceed,
+    goal.proceed,
+    tasks.proceed,
+    review.proceed,
+    wrap_up.proceed,
+    delivery.proceed,
+    ci.proceed,
+)
+
+
+def advance(run: Run, input: Input, now: float) -> Step:
+    """The run after this input, with the jobs to enqueue and the events to append.
+
+    A repeated or stale input leaves `Step.run` the same object as `run`.
+    """
+    step = Step(run, now)
+    match input:
+        case Begin() if run.version == 0:
+            preflight.begin(step)
+        case Started(job) if job in run.jobs:
+            lifecycle.started(step, run.jobs[job])
+        case Finished(job, outcome) if job in run.jobs:
+            if lifecycle.finished(step, run.jobs[job], outcome):
+                _learn(step, run.jobs[job], outcome)
+        case _ if run.ended_at is not None:
+            pass
+        case Pause():
+            steering.pause(step)
+        case Resume():
+            steering.resume(step)
+        case StopRequest(after_task):
+            steering.stop(step, after_task)
+        case Release():
+            steering.release(step)
+        case HostLost(host) if host == run.host:
+            ending.hand_over(step, f"host {host} went silent")
+    if step.run is not run:
+        if step.run.ended_at is None:
+            _proceed(step)
+        notifications.send(step)
+        step.set(version=run.version + 1)
+    return step
+
+
+def _learn(step: Step, job: Job, outcome: out.Outcome) -> None:
+    match job, outcome:
+        case Close(), _:
+            ending.closed(step, outcome)
+        case _, out.Failed() | out.Cancelled():
+            ending.job_failed(step, job, outcome)
+        case _, out.Claimed():
+            preflight.claimed(step, outcome)
+        case Await(), _:
+            step.set(unblocked=True)
+        case _, out.Prepared():
+            preflight.prepared(step, outcome)
+        case Setup(), _:
+            step.set(set_up=True)
+        case _, out.Refreshed():
+            preflight.refreshed(step, outcome)
+        case Session(), _:
+            if ended := sessions.ended(step, job, outcome):
+                owner = {"decision": decisions.ended, "review": review.ended}
+                owner.get(job.role, turns.ended)(step, job, ended)
+        case Commit(), _:
+            landing.ended(step, job, outcome)
+        case Check(), out.Checked():
+            checks.ended(step, job, outcome)
+        case Sync(), _:
+            wrap_up.synced(step, outcome)
+        case _, out.Superseded():
+            steering.superseded(step)
+        case Push(), _:
+            step.set(pushed=job.commit)
+        case _, out.Published():
+            delivery.published(step, outcome)
+        case _, out.Polled():
+            ci.polled(step, outcome)
+
+
+def _proceed(step: Step) -> None:
+    if not step.run.ending and not step.run.paused:
+        all(phase(step) for phase in PHASES)
+    sessions.launch(step)
+    if step.run.ending:
+        ending.wind_down(step)
+    # Finished work is made safe whatever else holds.
+    landing.proceed(step)
+    delivery.back_up(step)
+    if step.run.ending:
+        ending.close(step)

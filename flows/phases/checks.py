@@ -1,0 +1,222 @@
+"""Running the checks that are owed, and telling a run's own red from what it inherited."""
+
+from .. import text
+from ..config import Command
+from ..errors import Exit
+from ..jobs import Check, Level
+from ..ledger import Inherited, Repair
+from ..outcomes import Checked, CheckResult
+from ..run import REPAIR, Run, Stop
+from ..step import Step
+from . import decisions
+
+LEVELS: tuple[Level, ...] = ("task", "stage", "loop")
+FINAL = "pre-wrap-up"
+MOST_INHERITED_EVENTS = 50
+
+
+def configured(run: Run, up_to: Level = "loop") -> tuple[Command, ...]:
+    """The commands of a level and of the lighter ones, each once."""
+    levels = LEVELS[: LEVELS.index(up_to) + 1]
+    settings = run.request.config.checks
+    commands = (command for level in levels for command in getattr(settings, level))
+    return tuple({command.run: command for command in commands}.values())
+
+
+def owe(step: Step, level: Level) -> None:
+    if configured(step.run):
+        step.remember(owed={**step.run.ledger.owed, level: step.run.head})
+
+
+def open_on(step: Step) -> None:
+    """Take over from the branch's last run: its repair and its unchecked commits go first."""
+    run = step.run
+    repair = run.ledger.repair
+    step.set(repair_granted=bool(repair and repair.cause == "checks" and repair.commit != run.head))
+    if repair and (repair.commit != run.head or repair.cause == "ci"):
+        step.remember(repair=None)  # the user may have made it, so look again
+    if run.request.options.repair_pr or run.request.options.goal:
+        return
+    if not configured(run):
+        step.notice("No checks are set, so none run. `templates: [escalation]` sets some.")
+    elif run.head != run.ledger.start:
+        owe(step, "task")
+
+
+def proceed(step: Step) -> bool:
+    """Start what is owed. False while it holds up further tasks, as all but a task's check does."""
+    if not step.run.open_jobs(Check) and not take_baseline(step):
+        _start_owed(step)
+    return REPAIR in step.run.ledger.passed_over or not set(step.run.ledger.owed) - {"task"}
+
+
+def take_baseline(step: Step) -> bool:
+    run = step.run
+    unknown = tuple(command for command in configured(run) if command.run not in run.ledger.judged)
+    lanes = run.free_lanes()
+    # Past its start, the checkout holds the run's own work; only a lane can go back there.
+    if not (unknown and lanes and run.ledger.start and (lanes[0] or run.head == run.ledger.start)):
+        return False
+    commit = run.ledger.start
+    step.start(
+        Check(title="baseline", level="baseline", lane=lanes[0], commit=commit, commands=unknown)
+    )
+    return True
+
+
+def pass_final(step: Step) -> bool:
+    """Whether every check has judged the branch as it stands. If not, they are started."""
+    run = step.run
+    unjudged = () if run.tolerated == run.head else _unjudged(run, "loop")
+    if unjudged:
+        owed: dict[Level, str] = {**run.ledger.owed, "loop": run.head}
+        step.remember(owed=owed)
+        step.emit("wrap-up", "tests", "wrap-up", phase="tests")
+        step.start(
+            Check(
+                title=FINAL, level="loop", lane=0, commit=run.head, commands=unjudged, settles=owed
+            )
+        )
+    return not unjudged
+
+
+def ended(step: Step, job: Check, outcome: Checked) -> None:
+    if job.level == "baseline":
+        _note_baseline(step, job, outcome)
+        return
+    red = [result for result in outcome.results if not _judge(step, job, result)]
+    if red and not job.retake:
+        step.start(job.but(commands=tuple(result.command for result in red), retake=True))
+    elif red:
+        _red(step, job, red)
+    else:
+        _settle(step, job.settles)
+
+
+def _start_owed(step: Step) -> None:
+    run = step.run
+    owed, lanes = run.ledger.owed, run.free_lanes()
+    if not owed or REPAIR in run.ledger.passed_over:
+        return
+    level = max(owed, key=LEVELS.index)
+    commands = _unjudged(run, level)
+    if not commands:
+        _settle(step, owed)
+    elif lanes:
+        lane = lanes[0]
+        step.start(
+            Check(
+                title=level,
+                level=level,
+                lane=lane,
+                commit=run.head,
+                commands=commands,
+                settles=owed,
+            )
+        )
+
+
+def _unjudged(run: Run, level: Level) -> tuple[Command, ...]:
+    judged = run.ledger.judged
+    return tuple(
+        command for command in configured(run, level) if judged.get(command.run) != run.head
+    )
+
+
+def _settle(step: Step, settled: dict[Level, str]) -> None:
+    owed = step.run.ledger.owed
+    step.remember(owed={level: at for level, at in owed.items() if settled.get(level) != at})
+
+
+def _note_baseline(step: Step, job: Check, outcome: Checked) -> None:
+    ledger = step.run.ledger
+    judged, inherited = dict(ledger.judged), dict(ledger.inherited)
+    for result in outcome.results:
+        command = result.command.run
+        judged[command] = job.commit
+        _report(step, job, result, "inherited" if result.exit_code else "passed")
+        if result.exit_code:
+            failures = frozenset(result.failures)
+            inherited[command] = Inherited(exit_code=result.exit_code, failures=failures)
+            for failure in result.failures[:MOST_INHERITED_EVENTS] or (command,):
+                file, _, name = failure.rpartition(" > ") if result.failures else ("", "", command)
+                step.emit("inherited", failure, file=file, name=name)
+    step.remember(judged=judged, inherited=inherited)
+
+
+def _new_failures(run: Run, result: CheckResult) -> list[str]:
+    before = run.ledger.inherited.get(result.command.run)
+    if result.failures:
+        return [name for name in result.failures if not before or name not in before.failures]
+    as_before = before and not before.failures and before.exit_code == result.exit_code
+    return [] if not result.exit_code or as_before else [result.command.run]
+
+
+def _judge(step: Step, job: Check, result: CheckResult) -> bool:
+    if _new_failures(step.run, result):
+        _report(step, job, result, "red")
+        return False
+    ledger, command = step.run.ledger, result.command.run
+    # What has been put right is no longer excused.
+    inherited = {key: value for key, value in ledger.inherited.items() if key != command}
+    if still_red := result.exit_code or result.failures:
+        failures = frozenset(result.failures)
+        inherited[command] = Inherited(exit_code=result.exit_code, failures=failures)
+    step.remember(inherited=inherited, judged={**ledger.judged, command: job.commit})
+    _report(step, job, result, "inherited" if still_red else "flaky" if job.retake else "passed")
+    return True
+
+
+def _report(step: Step, job: Check, result: CheckResult, verdict: str) -> None:
+    words = {"inherited": "red before the first task", "flaky": "passed when run again"}
+    late = ", timed out" if result.timed_out else ""
+    step.emit(
+        "check",
+        f"{result.command.run}: {words.get(verdict, verdict)}{late}",
+        f"check {job.level}",
+        level=job.level,
+        command=result.command.run,
+        commit=job.commit,
+        verdict=verdict,
+        exitCode=result.exit_code,
+    )
+
+
+def _red(step: Step, job: Check, red: list[CheckResult]) -> None:
+    run = step.run
+    failures = [name for result in red for name in _new_failures(run, result)]
+    named = text.some(failures) + (" (timed out)" if any(r.timed_out for r in red) else "")
+    reason = f"the {job.title} checks are red at {job.commit[:12]}: {named}"
+    step.failed("checks", reason)
+    if run.ledger.passed_over and job.title == FINAL:
+        _tolerate(step, job, failures)
+        return
+    title = f"Repair the red {job.title} step at commit {job.commit[:12]}"
+    brief = "\n\n".join(_describe(run, result) for result in red)
+    step.remember(repair=Repair(cause="checks", title=title, brief=brief, commit=job.commit))
+    if run.request.options.goal:
+        step.remember(goal_done="")
+    elif run.repair_granted:
+        step.set(repair_granted=False)
+    elif not run.ending and not decisions.spend_retry(step, REPAIR, reason):
+        decisions.stopped(step, Stop(work=REPAIR, title=title, reason=reason, code=Exit.HALTED))
+
+
+def _tolerate(step: Step, job: Check, failures: list[str]) -> None:
+    """A forced wrap-up goes on with a few new failures, and lists them."""
+    most = step.run.request.config.loop.force_wrap_up.max_new_failures
+    if len(failures) > most:
+        found = f"{text.count(len(failures), 'new failure')} ({text.some(failures)})"
+        reason = f"the forced wrap-up is refused: {found}, and maxNewFailures allows {most}"
+        step.end(Exit.DECIDED_STOP, reason)
+    else:
+        step.set(failing=tuple(failures), tolerated=job.commit)
+        _settle(step, job.settles)
+
+
+def _describe(run: Run, result: CheckResult) -> str:
+    minutes = run.request.config.checks.timeout_minutes
+    how = f"timed out after {minutes:g} minutes" if result.timed_out else f"exit {result.exit_code}"
+    new = _new_failures(run, result) if result.failures else []
+    listed = f"New failures: {text.some(new, 40)}\n" if new else ""
+    return f"$ {result.command.run}\n({how})\n{listed}{result.output}"

@@ -1,0 +1,183 @@
+"""What follows a stop: a retry, a `--continue` decision, or the end of the run."""
+
+from .. import schedule, text
+from ..errors import Exit
+from ..jobs import Session
+from ..ledger import PassedOver
+from ..outcomes import SessionEnded
+from ..prompts.fill import prompt
+from ..reports import Decision
+from ..run import REPAIR, Run, Stop
+from ..step import Step
+from . import sessions
+from .work import announce
+
+
+def retries_allowed(run: Run) -> int:
+    loop, options = run.request.config.loop, run.request.options
+    flagged = "loop.retries" in options.settings
+    return loop.retries_on_continue if options.decide_stops and not flagged else loop.retries
+
+
+def spend_retry(step: Step, work_id: str, reason: str) -> bool:
+    attempt, allowed = step.run.retries + 1, retries_allowed(step.run)
+    if attempt > allowed or step.run.ending:
+        return False
+    step.set(retries=attempt, retried=work_id)
+    step.emit(
+        "retry", reason, f"retry {attempt}/{allowed}", attempt=attempt, of=allowed, reason=reason
+    )
+    return True
+
+
+def task_done(step: Step, task_id: str) -> None:
+    """A later task starts the retries over, and brings back what was deferred until it."""
+    if task_id != step.run.retried:
+        step.set(retries=0)
+    held = step.run.ledger.passed_over
+    still = {key: entry for key, entry in held.items() if task_id not in (key, entry.after)}
+    if still != held:
+        step.remember(passed_over=still)
+
+
+def stopped(step: Step, stop: Stop, decidable: bool = True) -> None:
+    if decidable and step.run.request.options.decide_stops and not step.run.ending:
+        step.set(stops=(*step.run.stops, stop))
+        return
+    _blocked(step, stop)
+    if stop.code == Exit.BLOCKED:
+        reason = f'"{stop.title}" is blocked: {stop.reason}'
+        step.end(stop.code, reason, 'planloop continue --note "..."')
+    else:
+        step.end(stop.code, stop.reason)
+
+
+def open_on(step: Step) -> None:
+    """`--decide` answers the stop that the last run ended on, before anything is spent."""
+    run = step.run
+    if run.request.options.decision is None or run.decided:
+        return
+    stops = [
+        Stop(work=task_id, title=title, reason=blocker, code=Exit.BLOCKED)
+        for task_id, title, _, blocker in run.tally.blocked
+    ]
+    if repair := run.ledger.repair:
+        stops.insert(0, Stop(work=REPAIR, title=repair.title, reason=repair.note, code=Exit.HALTED))
+    step.set(stops=tuple(stop for stop in stops if stop.work not in run.ledger.passed_over)[:1])
+
+
+def proceed(step: Step) -> bool:
+    while step.run.stops and not step.run.ending and not sessions.is_requested(step, "decision"):
+        run = step.run
+        stop, options = run.stops[0], run.request.options
+        if options.decision and not run.decided:
+            step.set(decided=True)
+            _apply(step, options.decision)
+        elif options.ask_caller:
+            _ask_caller(step, stop)
+        else:
+            sessions.request(step, _session(run))
+    return not step.run.stops and not step.run.ending
+
+
+def ended(step: Step, job: Session, outcome: SessionEnded) -> None:
+    if isinstance(outcome.report, Decision):
+        _apply(step, outcome.report)
+    elif outcome.cause != "cancelled":
+        why = outcome.message or "no report"
+        _apply(step, Decision(strategy="stop", reason=f"the decision session failed: {why}"))
+
+
+def _apply(step: Step, decision: Decision) -> None:
+    stop, *rest = step.run.stops
+    step.set(stops=tuple(rest))
+    decision = _possible(step.run, stop, decision)
+    strategy, reason, line = decision.strategy, decision.reason, _line(step.run, stop)
+    step.emit(
+        "decision",
+        f"line {line}: {reason}",
+        f"decision {strategy}",
+        strategy=strategy,
+        line=line,
+        reason=reason,
+    )
+    if strategy == "retry":
+        spend_retry(step, stop.work, decision.approach)
+        approach = f"Take this new approach: {decision.approach}"
+        step.set(approaches={**step.run.approaches, stop.work: approach})
+        return
+    _blocked(step, stop)
+    if strategy == "stop":
+        step.end(Exit.DECIDED_STOP, f'stopped at "{stop.title}": {reason} ({stop.reason})')
+        return
+    after = str(decision.after) if strategy == "defer" else None
+    entry = PassedOver(strategy=strategy, reason=reason, after=after)
+    step.remember(passed_over={**step.run.ledger.passed_over, stop.work: entry})
+    if after:
+        step.set(deferred=(*step.run.deferred, stop.work))
+
+
+def _possible(run: Run, stop: Stop, decision: Decision) -> Decision:
+    """The decision, or the nearest that can be carried out. A defer's `after` becomes an id."""
+
+    def instead(strategy: str, why: str) -> Decision:
+        return decision.but(strategy=strategy, reason=f"{decision.reason} ({why})")
+
+    match decision.strategy:
+        case "retry" if not decision.approach.strip():
+            return instead("stop", "a retry needs a new approach")
+        case "retry" if run.retries >= retries_allowed(run):
+            return instead("stop", "no retry is left")
+        case "defer" if stop.work in run.deferred:
+            return instead("jump", "it was deferred once already")
+        case "defer":
+            stuck = schedule.with_dependants(run.plan, [stop.work, *run.ledger.passed_over])
+            for task in schedule.left(run.plan):
+                if str(decision.after) in (str(task.line), task.id) and task.id not in stuck:
+                    return decision.but(after=task.id)
+            return instead("stop", f"{decision.after} names no task that can run first")
+        case _:
+            return decision
+
+
+def _ask_caller(step: Step, stop: Stop) -> None:
+    run = step.run
+    line = _line(run, stop)
+    step.emit(
+        "decision-needed",
+        f'line {line} "{stop.title}"',
+        task=stop.title,
+        line=line,
+        holds=stop.reason,
+        openTasks=[{"line": task.line, "text": task.title} for task in schedule.left(run.plan)],
+        retriesLeft=retries_allowed(run) - run.retries,
+        prompt=prompt(run, _session(run)),
+    )
+    reason = f'a decision is needed on "{stop.title}": {stop.reason}'
+    step.end(Exit.DECISION_NEEDED, reason, "planloop continue --decide retry|stop|jump|defer")
+
+
+def _session(run: Run) -> Session:
+    stop = run.stops[0]
+    left = [task for task in schedule.left(run.plan) if task.id != stop.work]
+    case = "\n".join(
+        [
+            f'Stopped at line {_line(run, stop)}: "{stop.title}"',
+            f"Why: {stop.reason}",
+            f"Retries left: {retries_allowed(run) - run.retries}",
+            "",
+            "Open tasks:",
+            *(f"- line {task.line}: {text.one_line(task.title)}" for task in left[:200]),
+        ]
+    )
+    return Session(role="decision", template="decision", title=stop.title, brief=case)
+
+
+def _line(run: Run, stop: Stop) -> int:
+    task = run.plan.task(stop.work)
+    return task.line if task else 0
+
+
+def _blocked(step: Step, stop: Stop) -> None:
+    if stop.code == Exit.BLOCKED:
+        announce(step, "task-blocked", stop.work, stop.reason, text=stop.title, reason=stop.reason)

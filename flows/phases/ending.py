@@ -1,0 +1,110 @@
+"""Winding a run down: unfinished work is kept, the host is tidied, and the end is recorded."""
+
+from ..errors import Exit
+from ..jobs import Close, Commit, Job, Push, Session
+from ..outcomes import Cancelled, Failed, Outcome
+from ..run import Run, pool_queue
+from ..step import Step
+from . import steering, turns
+from .work import conclude, leave
+
+
+def job_failed(step: Step, job: Job, outcome: Failed | Cancelled) -> None:
+    if isinstance(job, Session | Commit) and job.work in step.run.work:
+        leave(step, step.run.work[job.work])
+    if isinstance(job, Push):
+        step.set(push_refused=True)
+    if isinstance(outcome, Failed):
+        step.failed("crash" if outcome.crashed else job.kind, outcome.message)
+        # Once something may have been spent, it is too late to refuse.
+        late = outcome.code == Exit.REFUSED and step.run.working_since is not None
+        step.end(Exit.HALTED if late else outcome.code, outcome.message)
+    elif not step.run.ending:
+        step.end(Exit.ERROR, f"the {job.kind} job was cancelled by its worker")
+
+
+def wind_down(step: Step) -> None:
+    steering.withdraw(step)
+    run = step.run
+    assert run.ending
+    # Sessions that only wait for a share of the budget get it when a running one ends.
+    may_launch = run.ending.drains and not run.capacity and run.open_jobs(Session)
+    for job in run.pending:
+        work = run.work.get(job.work)
+        if work and work.sessions and may_launch:
+            continue
+        step.set(pending=tuple(other for other in step.run.pending if other is not job))
+        if work and work.verdict:
+            conclude(step, work.but(abandoned=bool(work.kept and work.conflicts)), work.verdict)
+        elif work and (work.sessions or work.merging):
+            turns.interrupt(step, work)
+        elif work:
+            step.drop(work.id)
+
+
+def close(step: Step) -> None:
+    run = step.run
+    if run.open_jobs() or run.work:
+        return
+    ending = run.ending
+    if ending and not (ending.code or ending.hands_over or run.ledger.passed_over):
+        step.remember(delivered=run.head)
+    if run.host:
+        step.start(Close(lane=0))
+    else:
+        _finish(step)
+
+
+def closed(step: Step, outcome: Outcome) -> None:
+    if isinstance(outcome, Failed):
+        step.notice(f"Tidying up failed: {outcome.message}")
+    ending = step.run.ending
+    assert ending
+    if ending.hands_over:
+        hand_over(step, ending.reason)
+    else:
+        _finish(step)
+
+
+def hand_over(step: Step, why: str) -> None:
+    """Go back to the pool with nothing but what was pushed and what the run has spent."""
+    run = step.run
+    if run.request.source is None:
+        return
+    for job in list(run.jobs.values()):
+        step.close(job, "cancelled")
+    step.run = Run(
+        id=run.id,
+        started_at=run.started_at,
+        request=run.request,
+        plan=run.plan,
+        tally=run.tally,
+        ledger=run.ledger.but(conversation=None),
+        worker=pool_queue(run.request.source.pool),
+        epoch=run.epoch + 1,
+        claims=run.claims,
+        paused=run.paused,
+        ending=None if run.ending is None or run.ending.hands_over else run.ending,
+        last_job=run.last_job,
+        usage=run.usage,
+        iterations=run.iterations,
+        decided=run.decided,
+        pr=run.pr,
+        published=run.published,
+        ci_repairs=run.ci_repairs,
+    )
+    step.emit("recovered", f"{why}; the run goes back to its pool", epoch=step.run.epoch)
+
+
+def _finish(step: Step) -> None:
+    ending = step.run.ending
+    assert ending
+    step.set(ended_at=step.now, paused=False, capacity=None)
+    step.emit(
+        "exit",
+        ending.reason,
+        f"exit {ending.code:d}",
+        code=int(ending.code),
+        reason=ending.reason,
+        next=ending.next,
+    )

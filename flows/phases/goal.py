@@ -1,0 +1,65 @@
+"""A goal run: one conversation, turn after turn, until it reports the whole goal done."""
+
+import re
+
+from .. import budget
+from ..errors import Exit
+from ..plans.plan import Mark
+from ..prompts.fill import as_data
+from ..reports import Conversation, TaskReport
+from ..run import GOAL, Work
+from ..step import Step
+from . import checks, work
+
+NEXT_TURN = (
+    "Your changes so far are committed. Carry on with the goal, in the foreground, and end with "
+    "your report."
+)
+STILL_RED = "The goal is not done yet, because these checks are red. Fix them and report again.\n"
+
+
+def proceed(step: Step) -> bool:
+    run = step.run
+    if not run.request.options.goal or run.ledger.goal_done:
+        return True
+    if not run.is_quiet or checks.take_baseline(step):
+        return False
+    if reached := budget.out_of_iterations(run) or budget.exhausted(run):
+        step.end(Exit.LIMIT, reached)
+        return False
+    taken_over = run.request.options.from_session
+    conversation = run.ledger.conversation or (Conversation(id=taken_over) if taken_over else None)
+    # Its first turn in a run is handed the whole goal, which may have been edited.
+    note = NEXT_TURN if run.iterations else ""
+    if run.ledger.repair:
+        note = STILL_RED + as_data(run.ledger.repair.brief)
+    step.set(phase="task", iterations=run.iterations + 1)
+    step.remember(repair=None, description=None)
+    title = run.plan.title or run.request.file.stub
+    work.begin(step, GOAL, "goal", "goal", title, note=note, conversation=conversation)
+    return False
+
+
+def reported(step: Step, report: TaskReport) -> dict[str, Mark]:
+    """Note what remains, and return the marks for the boxes that are no longer among it."""
+    done = report.status == "done"
+    if done or report.remaining:
+        step.remember(remaining=() if done else report.remaining[:200])
+    remaining = {_words(item) for item in step.run.ledger.remaining or ()}
+    tasks = step.run.plan.tasks
+    listed = {task.id for task in tasks if _words(task.title) in remaining}
+    if not done and not listed:
+        return {}  # it speaks of other things than the boxes
+    marks = {task.id: Mark(state="open" if task.id in listed else "done") for task in tasks}
+    return {task.id: marks[task.id] for task in tasks if task.mark != marks[task.id]}
+
+
+def landed(step: Step, turn: Work) -> None:
+    step.remember(conversation=turn.conversation)
+    if turn.verdict and turn.verdict.completes_goal:
+        step.remember(goal_done=step.run.head)
+        checks.owe(step, "loop")
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", text.casefold()))

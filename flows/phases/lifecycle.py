@@ -1,0 +1,78 @@
+"""What holds for every job: its deliveries, its postponements and its place in the history."""
+
+from typing import Any
+
+from .. import outcomes as out
+from ..errors import Exit
+from ..events import JobState
+from ..jobs import Job
+from ..step import Step
+from ..text import one_line
+
+# With the back-off below, this is about twelve hours.
+MOST_POSTPONEMENTS = 720
+LONGEST_BACKOFF = 60
+
+
+def started(step: Step, job: Job) -> None:
+    if job.started_at is not None:
+        what = " ".join(filter(None, (job.kind, job.title)))
+        step.emit("recovered", f"{what}: taken up again", job=job.id, kind=job.kind)
+    again = job.but(started_at=job.started_at or step.now, deliveries=job.deliveries + 1)
+    step.track(again, "running")
+
+
+def finished(step: Step, job: Job, outcome: out.Outcome) -> bool:
+    """Close the job, or enqueue it again. True when its outcome is for the flow to learn from."""
+    for message in outcome.notices:
+        step.notice(message)
+    if not isinstance(outcome, out.Later):
+        step.close(job, _state(outcome), **_results(outcome))
+        return True
+    gives_up = outcome.seconds is None and job.postponed >= MOST_POSTPONEMENTS
+    if gives_up or (step.run.ending and not step.run.ending.hands_over):
+        step.close(job, "failed", summary=outcome.reason)
+        step.set(push_refused=True)
+        step.end(Exit.ERROR, f"gave up waiting for {outcome.reason}")
+        return False
+    backoff = min(2 ** min(job.postponed, 10), LONGEST_BACKOFF)
+    due = step.now + (backoff if outcome.seconds is None else outcome.seconds)
+    if job.waiting_for != outcome.reason and (not job.postponed or outcome.seconds is not None):
+        step.emit("waiting", f"for {outcome.reason}", reason=outcome.reason, until=due)
+    step.enqueue(job.but(due=due, waiting_for=outcome.reason, postponed=job.postponed + 1))
+    return False
+
+
+def _state(outcome: out.Outcome) -> JobState:
+    match outcome:
+        case out.Failed(crashed=True) | out.SessionEnded(cause="died"):
+            return "crashed"
+        case out.Cancelled() | out.Held() | out.SessionEnded(cause="cancelled"):
+            return "cancelled"
+        case out.SessionEnded(cause="ended"):
+            return "completed"
+        case out.Failed() | out.SessionEnded() | out.CommitRefused() | out.SetAside():
+            return "failed"
+        case out.Checked(results=results) if any(result.exit_code for result in results):
+            return "failed"
+        case _:
+            return "completed"
+
+
+def _results(outcome: out.Outcome) -> dict[str, Any]:
+    match outcome:
+        case out.SessionEnded():
+            return {
+                "summary": outcome.summary[:2000],
+                "usage": outcome.usage,
+                "model": outcome.model,
+            }
+        case out.Committed(head=head) | out.Synced(head=head):
+            return {"commit": head}
+        case out.Failed(message=message) | out.CommitRefused(output=message):
+            return {"summary": one_line(message, 1000)}
+        case out.Checked(results=results):
+            ran = (f"{result.command.run}: exit {result.exit_code}" for result in results)
+            return {"summary": "\n".join(ran)}
+        case _:
+            return {}

@@ -1,0 +1,51 @@
+"""`--review`: a fresh session reads the branch, and its findings become one repair."""
+
+from ..jobs import Session
+from ..ledger import Repair
+from ..outcomes import SessionEnded
+from ..reports import Review
+from ..step import Step
+from ..text import count
+from . import sessions
+
+MOST_ROUNDS = 2
+
+
+def proceed(step: Step) -> bool:
+    run = step.run
+    state = run.review
+    if not run.request.config.loop.review or state.over or run.ledger.description or not run.ahead:
+        return True
+    if sessions.is_requested(step, "review"):
+        return False
+    if state.commit == run.head:  # the repair changed nothing, so its findings stand
+        step.set(review=state.but(over=True))
+        return True
+    if state.rounds >= MOST_ROUNDS:
+        step.set(review=state.but(over=True, findings=()))
+        return True
+    step.set(phase="wrap-up")
+    step.emit("wrap-up", "review", "wrap-up", phase="review")
+    sessions.request(step, Session(role="review", template="review", title="review"))
+    return False
+
+
+def ended(step: Step, job: Session, outcome: SessionEnded) -> None:
+    if outcome.cause == "cancelled":
+        return
+    before, head = step.run.review, step.run.head
+    if not isinstance(outcome.report, Review):
+        why = outcome.message or "it gave no report"
+        step.notice(f"The review did not finish: {why}")
+        step.set(review=before.but(over=True, findings=(f"the review did not finish: {why}",)))
+        return
+    findings = tuple(finding[:1000] for finding in outcome.report.findings[:40])
+    over = not findings or set(findings) == set(before.findings)
+    rounds = before.rounds + 1
+    step.set(review=before.but(rounds=rounds, commit=head, findings=findings, over=over))
+    found = count(len(findings), "finding") if findings else "clean"
+    step.emit("review", found, f"review {rounds}", round=rounds, findings=list(findings))
+    if not over:
+        brief = "\n".join(f"- {finding}" for finding in findings)
+        title = "Fix the findings of the review"
+        step.remember(repair=Repair(cause="review", title=title, brief=brief, commit=head))

@@ -1,0 +1,56 @@
+"""Before the push: the latest base, every check, and the session that describes the branch."""
+
+from ..errors import Exit
+from ..jobs import Sync
+from ..outcomes import Conflicted, Outcome, Synced
+from ..run import REPAIR, WRAP_UP
+from ..step import Step
+from . import checks, work
+
+
+def proceed(step: Step) -> bool:
+    run = step.run
+    request = run.request
+    if run.open_jobs(Sync):
+        return False
+    if request.options.repair_pr:
+        return run.pushed == run.head or checks.pass_final(step)
+    if not run.ahead:
+        reason = "nothing to deliver: every task is done, and the branch has no commit of its own"
+        step.emit("no-pr", reason, reason=reason)
+        step.end(Exit.OK, reason, then="")
+        return False
+    if not run.synced:
+        step.set(phase="wrap-up", synced=True, repair_granted=True)
+        if request.place.has_remote and request.place.branch != request.place.base:
+            step.start(Sync(lane=0, title=request.place.base))
+            return False
+    if not checks.pass_final(step):
+        return False
+    if run.wrapped_up or run.ledger.description:
+        return True
+    step.set(phase="wrap-up")
+    step.emit("wrap-up", "session", "wrap-up", phase="session")
+    work.begin(step, WRAP_UP, "wrap-up", "wrap-up", "wrap-up")
+    return False
+
+
+def synced(step: Step, outcome: Outcome) -> None:
+    base = step.run.request.place.base
+    match outcome:
+        case Synced(head=head) if head != step.run.head:
+            step.set(head=head)
+            step.notice(f"Merged the latest {base}.")
+        case Conflicted(commit=commit, paths=paths):
+            in_ci = step.run.ci is not None
+            step.set(phase="repair", ci_repairs=step.run.ci_repairs + in_ci)
+            work.begin(
+                step,
+                REPAIR,
+                "repair",
+                "repair-conflict",
+                f"Resolve the conflicts with {base}",
+                brief="\n".join(paths),
+                merging=commit,
+                conflicts=paths,
+            )

@@ -1,0 +1,38 @@
+"""The fixtures that end-to-end tests share."""
+
+import pytest
+
+from tests.support.github import serve_github
+from tests.support.programs import need
+from tests.support.project import Project, end_processes
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shared")
+    yield folder / "planloop"
+    end_processes(folder)
+
+
+@pytest.fixture
+def project(tmp_path, shared_home):
+    """Its server and worker are shared with other tests, which spares each their start."""
+    project = Project(tmp_path, shared_home)
+    yield project
+    project.release()
+
+
+@pytest.fixture
+def lone_project(tmp_path):
+    """With a server and a worker of its own, to list or to kill."""
+    yield Project(tmp_path)
+    end_processes(tmp_path)
+
+
+@pytest.fixture
+def hub(project):
+    """A mock GitHub behind the project's origin, for the real gh. CI is green unless scripted."""
+    need("gh")
+    project.configure(pr={"repo": "acme/widgets"}, ci={"pollSeconds": 0.01})
+    with serve_github(project.origin, project.env) as hub:
+        yield hub

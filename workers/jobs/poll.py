@@ -1,0 +1,76 @@
+"""One look at the pull request and the checks of the pushed commit."""
+
+import time
+
+from ...flows.errors import Exit, PlanloopError
+from ...flows.github import CiStatus
+from ...flows.jobs import Poll
+from ...flows.outcomes import Later, Polled
+from ..context import Context
+from ..tools.github import GitHub
+
+CI_FILES = (
+    ".github/workflows",
+    ".circleci",
+    ".buildkite",
+    ".travis.yml",
+    ".drone.yml",
+    ".woodpecker",
+    ".woodpecker.yml",
+    ".cirrus.yml",
+    ".semaphore",
+    ".appveyor.yml",
+    "appveyor.yml",
+    "azure-pipelines.yml",
+    "bitrise.yml",
+    "cloudbuild.yaml",
+    "Jenkinsfile",
+)
+MOST_LOGS = 3
+# The account's budget is spent a window at a time, so no burst can use up the hour.
+WINDOW_SECONDS = 180
+
+
+def handle(context: Context, job: Poll) -> Polled | Later:
+    run = context.run
+    place = run.request.place
+    assert place.github and run.pr
+    github = GitHub(place.github, context.env)
+    if delay := _take_from_budget(context, github):
+        return Later(reason="its turn in GitHub's API budget", seconds=delay)
+    status = github.poll(run.pr.number, run.head)
+    git = context.git(context.lane(0))
+    # GitHub may still show the commit before ours; any other means that someone pushed.
+    if (
+        status.state == "open"
+        and status.head != run.head
+        and not git.is_ancestor(status.head, run.head)
+    ):
+        message = (
+            f"origin's {place.branch} has moved to {status.head[:12]}, which is not this run's"
+        )
+        raise PlanloopError(message, Exit.HALTED)
+    expects_ci = bool(status.checks or git("ls-tree", run.head, "--", *CI_FILES))
+    may_repair = run.ci_repairs < run.request.config.ci.attempts
+    return Polled(
+        status=status, expects_ci=expects_ci, log=_logs(github, status) if may_repair else ""
+    )
+
+
+def _logs(github: GitHub, status: CiStatus) -> str:
+    failed = [check for check in status.checks if check.state == "failed"][:MOST_LOGS]
+    return "\n\n".join(
+        f"=== {check.name} ===\n{log}" for check in failed if (log := github.log(check))
+    )
+
+
+def _take_from_budget(context: Context, github: GitHub) -> float:
+    """Count this poll against its account. If none is left, the seconds until there is."""
+    window, gone = divmod(time.time(), WINDOW_SECONDS)
+    key = f"planloop:polls:{github.account()}:{window:.0f}"
+    pipe = context.store.redis.pipeline()
+    pipe.incr(key)
+    pipe.expire(key, 2 * WINDOW_SECONDS)
+    used, _ = pipe.execute()
+    over = used - github.hourly_budget() * WINDOW_SECONDS // 3600
+    return WINDOW_SECONDS - gone + min(over, WINDOW_SECONDS) if over > 0 else 0

@@ -1,0 +1,88 @@
+"""Opening the pull request, or bringing its text up to date."""
+
+from ...flows.errors import Exit, PlanloopError, Unavailable
+from ...flows.jobs import Publish
+from ...flows.outcomes import Published
+from ...flows.phases import checks, tasks
+from ...flows.pull_request import Facts, compose, fallback_description
+from ...flows.reports import Description, Usage
+from ...flows.run import Run
+from ..context import Context
+from ..records import Records
+from ..tools.github import GitHub
+
+
+def handle(context: Context, job: Publish) -> Published:
+    run = context.run
+    place = run.request.place
+    assert place.github
+    github = GitHub(place.github, context.env)
+    facts = _facts(context)
+    existing = github.find(place.branch)
+    if existing and existing.state == "merged" and run.pr:
+        return Published(pr=existing, opened=False)
+    existing = existing if existing and existing.state == "open" else None
+    written = compose(facts, existing)
+    title, body = context.mask(written.title), context.mask(written.body)
+    draft = bool(facts.passed_over)
+    try:
+        if existing is None:
+            return Published(
+                pr=github.create(place.branch, place.base, title, body, draft), opened=True
+            )
+        if draft != existing.draft and (draft or "## Passed-over tasks" in existing.body):
+            github.set_draft(existing.number, draft)
+        if (title, body) != (existing.title, existing.body):
+            existing = github.update(
+                existing.number, title if title != existing.title else None, body
+            )
+    except Unavailable:
+        raise
+    except PlanloopError as error:
+        code = Exit.DECIDED_STOP if draft and "draft" in error.message.lower() else error.code
+        raise PlanloopError(error.message, code) from None
+    return Published(pr=existing, opened=context.is_repeat and not run.pr)
+
+
+def _facts(context: Context) -> Facts:
+    run = context.run
+    ledger = run.ledger
+    records = Records(context.store.redis)
+    usage = Usage()
+    for view in records.views(records.ids_in(run.request.repository)):
+        if (view["run"]["plan"], view["run"]["branch"]) == (
+            run.request.file.name,
+            run.request.place.branch,
+        ):
+            usage += Usage.model_validate(view["usage"])
+    return Facts(
+        description=ledger.description or _from_reports(records, run),
+        tasks=run.plan.tasks,
+        checks=tuple(
+            command.run
+            for command in checks.configured(run)
+            if ledger.judged.get(command.run) == run.head and command.run not in ledger.inherited
+        ),
+        inherited=tuple(
+            name
+            for command, before in ledger.inherited.items()
+            for name in sorted(before.failures) or [command]
+        ),
+        failing=run.failing,
+        passed_over=tuple(f"{entry['text']}: {entry['reason']}" for entry in tasks.passed_over(run))
+        if ledger.passed_over
+        else (),
+        manual=(
+            *run.plan.manual,
+            *run.request.reminders,
+            *(f"Review: {finding}" for finding in run.review.findings),
+        ),
+        usage=usage,
+        closes=() if ledger.passed_over else run.plan.closes,
+    )
+
+
+def _from_reports(records: Records, run: Run) -> Description:
+    done = (event["data"] for event in records.events(run.id) if event["name"] == "task-done")
+    title = run.plan.title or run.request.file.stub
+    return fallback_description(title, [(data["text"], data["summary"]) for data in done])

@@ -1,0 +1,36 @@
+"""Pushing the branch, unless it holds something that must not leave the machine."""
+
+from ...flows.errors import Exit, PlanloopError
+from ...flows.jobs import Push
+from ...flows.outcomes import Done
+from ...flows.text import some
+from .. import remote
+from ..context import Context, Interrupted
+from ..outgoing import held_back
+
+
+def handle(context: Context, job: Push) -> Done:
+    request = context.run.request
+    place = request.place
+    if held := held_back(context.git(context.lane(0)), job.commit, request.config.push):
+        raise PlanloopError(
+            f"the push is held back for {some(held, 10)}. Take them out of the branch's history "
+            f"(`git rebase -i {place.base_ref}`), or list them under push.allow in "
+            ".planloop/config.yaml",
+            Exit.HALTED,
+        )
+    now = context.store.load(context.run.id)
+    if now is None or now.epoch != context.run.epoch:
+        raise Interrupted  # another host has the run by now
+    try:
+        remote.push(context, job.commit)
+    except remote.Rejected as error:
+        if any(why in error.message for why in ("fetch first", "non-fast-forward")):
+            raise PlanloopError(
+                f"origin's {place.branch} has moved, and is never overwritten. Merge it "
+                f"(`git pull --no-rebase origin {place.branch}` in {place.checkout})",
+                Exit.HALTED,
+            ) from None
+        message = f"{error.message}; the work is on {place.branch} in {place.checkout}"
+        raise PlanloopError(message, Exit.HALTED) from None
+    return Done()

@@ -1,0 +1,179 @@
+"""One launch of the agent, watched to its end. Every kind of session goes through here."""
+
+import json
+import time
+import uuid
+from pathlib import Path
+
+from ...flows.capacity import CHECKING
+from ...flows.jobs import Session
+from ...flows.outcomes import Cause, Done, Held, SessionEnded
+from ...flows.prompts.fill import as_data, prompt
+from ...flows.reports import TaskReport
+from ...flows.text import one_line
+from .. import gate, keys, skills, worktrees
+from ..checkout import fingerprint, guard, look
+from ..context import TICK_SECONDS, Context, Interrupted, run_action
+from ..home import digest
+from ..output import useful_part_of
+from ..ownership import Ownership
+from ..tools import claude
+from ..tools.process import Detached
+from ..transcript import Transcript
+
+# After its result, a session has only its transcript to save.
+SETTLE_SECONDS = 2
+LONGEST_DIFF = 150_000
+KEPT_OUTPUT_LINES = 1000
+SHARED_PROBE_GLANCES = 100
+
+
+def handle(context: Context, job: Session) -> SessionEnded | Held | Done:
+    run, redis = context.run, context.store.redis
+    account, config = run.request.account.key, run.request.config
+    session_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{run.id}/{job.id}"))
+    agent = skills.find_agent(job.routing.agent, context.lane(0), context.env)
+    model = claude.model_for(job, config, agent)
+    process = context.detached()
+    if process.is_new:
+        if instead := _admit(context, job, model, session_id):
+            return instead
+        _launch(context, job, process, claude.command(job, config, session_id, agent))
+    stamp = {"run_id": run.id, "attempt_no": job.attempt, "job": job.id, "role": job.role}
+    stamp["session_id"] = job.resume.id if job.resume else session_id
+    transcript = Transcript(process.stdout, context.folder / "audit.jsonl", stamp, context.mask)
+    try:
+        cause, why = _watch(context, job, process, transcript)
+    finally:
+        exit_code = process.end()
+        if config.agent.permissions == "sandbox":
+            claude.remove_placeholders(context.lane(job.lane))
+    _publish(context, job, transcript, transcript.read(to_end=True), over=True)
+    ended = transcript.outcome(job, exit_code, useful_part_of(process.stderr), cause)
+    if ended.cause != "ended":
+        context.need_space(context.lane(job.lane))
+    if ended.cause == "timeout":
+        ended = ended.but(message=why)
+    next_probe = gate.record(redis, account, job, model, ended, session_id, time.time())
+    return ended.but(next_probe=next_probe, changes=_changes(context, job, ended))
+
+
+def drop_raw_output(folder: Path) -> None:
+    """The audit holds all of it, with the secrets masked."""
+    for name in ("stdin", "stdout", "stderr"):
+        (folder / name).unlink(missing_ok=True)
+
+
+def _admit(context: Context, job: Session, model: str | None, holder: str) -> Held | Done | None:
+    request = context.run.request
+    account, reserve = request.account.key, request.config.capacity.reserve
+    answer = None
+    # Another run's first probe is over in moments, far sooner than a scheduled job comes back.
+    for _ in range(SHARED_PROBE_GLANCES):
+        if context.cancelled:
+            raise Interrupted
+        answer = gate.admit(context.store.redis, account, job, model, reserve, holder, time.time())
+        if not (isinstance(answer, Held) and answer.rejection == CHECKING):
+            break
+        time.sleep(0.03)
+    return answer
+
+
+def _launch(context: Context, job: Session, process: Detached, argv: list[str]) -> None:
+    run, path = context.run, context.lane(job.lane)
+    request = run.request
+    if not (job.opens and job.lane):
+        context.need_checkout(path)
+    if job.opens and job.template != "repair-conflict":  # a merge takes its own snapshot
+        if job.lane:
+            worktrees.bring_lane_to(context, job.lane, job.base)
+        tree = guard(context.git(path), None if job.lane else request.place.branch, job.base)
+        Ownership.of(path).open(tree, job.title)
+    context.need_space(path)
+    found = {"workspace": str(path)}
+    if task := run.plan.task(job.work):
+        stage = "" if task.stage is None else run.plan.stages[task.stage].context
+        found["skills"] = skills.skills_for(
+            request.config.task.skills, task, stage, path, context.env
+        )
+    if job.role == "review":
+        found["diff"] = as_data(_diff(context))
+    env = context.env_in(path, **claude.variables(job, request.config))
+    env.update(PLANLOOP_KIND=job.role, GIT_REFLOG_ACTION=f"{run_action(run.id)} session")
+    if job.role not in ("probe", "review", "wrap-up"):
+        env["PLANLOOP_TASK"] = job.title.replace("\0", "")[:10_000]
+    process.launch(argv, path, env, stdin=prompt(run, job, found))
+
+
+def _watch(
+    context: Context, job: Session, process: Detached, transcript: Transcript
+) -> tuple[Cause | None, str]:
+    """Return when it has ended, or with the reason to end it."""
+    limits = context.run.request.config.task
+    minutes = gate.LEASE_SECONDS / 60 if job.role == "probe" else limits.timeout_minutes
+    if not process.is_new:
+        transcript.read()  # an earlier worker has shown this much
+    size, heard_at, settled_at = 0, time.monotonic(), None
+    while not process.wait(TICK_SECONDS if transcript.tokens or job.token_cap is None else 0.1):
+        now = time.monotonic()
+        if size != (size := process.stdout.stat().st_size):
+            heard_at = now
+            _publish(context, job, transcript, transcript.read())
+        settled_at = (settled_at or now) if transcript.settled else None
+        if context.cancelled:
+            return "cancelled", ""
+        if settled_at:
+            if now - settled_at >= SETTLE_SECONDS:
+                break
+        elif job.token_cap is not None and transcript.tokens >= job.token_cap:
+            return "tokens", ""
+        elif process.age > minutes * 60:
+            return "timeout", f"timeout: the session ran past {minutes:g} minutes"
+        elif not transcript.tool_running and now - heard_at > limits.idle_minutes * 60:
+            return "timeout", f"timeout: the session was silent for {limits.idle_minutes:g} minutes"
+        context.need_space(context.lane(job.lane))
+    return None, ""
+
+
+def _publish(
+    context: Context, job: Session, transcript: Transcript, lines: list[str], over: bool = False
+) -> None:
+    """Let readers on any machine see what the agent is doing."""
+    if job.role == "probe" or not (lines or over):
+        return
+    run_id, now, work = context.run.id, time.time(), job.work or job.role
+    pipe = context.store.redis.pipeline(transaction=False)
+    for line in lines:
+        event = {
+            "name": "output",
+            "summary": line,
+            "data": {"task": work, "job": job.id},
+            "ts": now,
+        }
+        pipe.xadd(keys.run(run_id, "output"), {"json": json.dumps(event)}, maxlen=KEPT_OUTPUT_LINES)
+    if over:
+        pipe.hdel(keys.run(run_id, "activity"), work)
+    else:
+        doing = {"text": one_line(lines[-1]), "tokens": transcript.tokens}
+        pipe.hset(keys.run(run_id, "activity"), work, json.dumps(doing))
+    pipe.execute()
+
+
+def _changes(context: Context, job: Session, ended: SessionEnded) -> str:
+    """Needed only when a turn ends without a verdict. Empty when nothing has changed."""
+    report = ended.report
+    undecided = report is None or (isinstance(report, TaskReport) and report.status == "continue")
+    if job.lane is None or ended.cause != "ended" or not undecided:
+        return ""
+    path = context.lane(job.lane)
+    tree = look(context.git(path))
+    marks = [f"{name} {fingerprint(path / name)}" for name in Ownership.of(path).ours(tree)]
+    return digest(tree.head, *marks) if marks or tree.head != job.base else ""
+
+
+def _diff(context: Context) -> str:
+    git = context.git(context.lane(0))
+    span = f"{context.run.request.place.base_ref}...HEAD"
+    diff = git("diff", "--no-color", "--no-ext-diff", "--stat=200", "--patch", span, "--")
+    cut = "\n[The rest is cut. Read the files that the list at the top names.]"
+    return diff if len(diff) <= LONGEST_DIFF else diff[:LONGEST_DIFF] + cut

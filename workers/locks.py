@@ -1,0 +1,39 @@
+"""File locks that a child process can inherit, and that die with their last holder."""
+
+import fcntl
+import os
+from collections.abc import Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+def take(path: Path, *, shared: bool = False) -> int:
+    """Wait for the lock, and return the descriptor that holds it."""
+    lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    fcntl.flock(lock, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+    return lock
+
+
+def try_take(path: Path) -> int | None:
+    lock = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(lock)
+        return None
+    return lock
+
+
+def release(lock: int) -> None:
+    """Free the lock, also from children that inherited it. Closing it alone leaves it to them."""
+    fcntl.flock(lock, fcntl.LOCK_UN)
+    os.close(lock)
+
+
+@contextmanager
+def holding(path: Path) -> Generator[int]:
+    lock = take(path)
+    try:
+        yield lock
+    finally:
+        release(lock)
