@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection
 
-from ..flows.errors import Exit, PlanloopError
+from ..flows.errors import PlanloopError
 from ..flows.excerpts import useful_part
+from . import disk
 from .checkout import Tree, look
 from .tools.git import Git
 
@@ -87,5 +88,5 @@ def _commit(git: Git, message: str, *flags: str) -> None:
     if done.returncode:
         output = useful_part(f"{done.stdout}\n{done.stderr}".strip().splitlines())
         if DISK_FULL.search(output):
-            raise PlanloopError(f"the disk is full at {git.path}; free some space", Exit.ERROR)
+            raise disk.full(git.path)
         raise Refused(output or "A hook refused the commit and printed nothing.")

@@ -1,6 +1,5 @@
 """What a handler has to work with."""
 
-import shutil
 import threading
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from ..flows.errors import Exit, PlanloopError
 from ..flows.jobs import Job
 from ..flows.run import Run
 from ..flows.text import plain
-from . import environment, locks
+from . import disk, environment, locks
 from .broker import Broker
 from .home import checkout_folder, folder, job_folder
 from .isolation import isolated
@@ -22,7 +21,6 @@ from .tools.process import Detached
 
 TICK_SECONDS = 0.5
 MOST_LAUNCHES = 3
-LEAST_FREE_BYTES = 2_000_000
 
 
 class Interrupted(Exception):
@@ -137,9 +135,7 @@ class Context:
             raise PlanloopError(f"checkout moved: {path} is no longer a checkout", Exit.HALTED)
 
     def need_space(self, path: Path) -> None:
-        for place in (path, self.folder):
-            if place.exists() and shutil.disk_usage(place).free < LEAST_FREE_BYTES:
-                raise PlanloopError(f"the disk is full at {place}; free some space", Exit.ERROR)
+        disk.need_space(path)
 
 
 def run_action(run_id: str) -> str:

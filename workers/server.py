@@ -11,7 +11,7 @@ from pathlib import Path
 from redis import ConnectionError, Redis, TimeoutError
 
 from ..flows.errors import Exit, PlanloopError
-from . import locks
+from . import disk, locks
 from .home import digest, folder, private
 
 LONGEST_SOCKET_PATH = 100  # bytes; the system's limit is 103 on macOS and 107 on Linux
@@ -57,6 +57,7 @@ def ensure(redis: Redis) -> None:
             raise PlanloopError(message, Exit.NO_REDIS)
         # The server holds this lock for life. A second one would steal its socket.
         if (lock := locks.try_take(folder("server") / "lock")) is not None:
+            disk.is_full()  # the server exits when it cannot write, and needs the reserve then
             started = _spawn(lock)
         time.sleep(0.005)
 

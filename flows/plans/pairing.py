@@ -1,5 +1,6 @@
 """Works out which task of an edited plan is which task of the plan before the edit."""
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from difflib import SequenceMatcher
@@ -52,7 +53,14 @@ def pair(old: list[Task], new: list[Task]) -> dict[int, int]:
     join(lambda tasks, at: tasks[at].id, sure=False)
     lost, added = left()
     if len(lost) * len(added) <= MAX_COMPARISONS:
-        scores = [(likeness(old[a], new[b]), a, b) for a in lost for b in added]
+        # A rewording stays between its neighbours; a like title elsewhere is a new task.
+        kept_old, kept_new = sorted(pairs), sorted(pairs.values())
+        scores = [
+            (likeness(old[a], new[b]), a, b)
+            for a in lost
+            for b in added
+            if bisect(kept_old, a) == bisect(kept_new, b)
+        ]
         for score, a, b in sorted(scores, key=lambda entry: -entry[0]):
             if score >= ALIKE and a in lost and b in added:
                 pairs[a] = b

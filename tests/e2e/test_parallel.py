@@ -1,0 +1,124 @@
+"""Lanes: independent tasks side by side, landing one at a time in a linear history."""
+
+from tests.support.project import blocked, eventually, is_alive
+
+GRAPH = """\
+- [ ] Add a {id=a after=none}
+- [ ] Add b {id=b after=none}
+- [ ] Add c {id=c after=a}
+"""
+TWO_APART = {"plan.md": "- [ ] Add a {id=a after=none}\n- [ ] Add b {id=b after=none}\n"}
+
+
+def start(project, *args, **kwargs):
+    return project.start("--parallel", "2", *args, **kwargs)
+
+
+def once_a_has_landed(project):
+    return f"until git -C {project.path} log | grep -q plan/a; do sleep 0.05; done"
+
+
+def both_write_one_file(project):
+    project.commit(TWO_APART)
+    project.agent(task="Add a", sh="echo a > README.md")
+    project.agent(task="Add b", times=1, sh=f"echo b > README.md; {once_a_has_landed(project)}")
+
+
+def test_a_dependant_starts_on_its_dependencys_commit_without_waiting_for_a_batch(project):
+    project.commit({"plan.md": GRAPH})
+    project.configure(loop={"worktreeSetup": f"echo $PWD >> {project.folder}/set-up"})
+    project.agent(
+        task="Add b", sh=f"until test -e {project.path}/c.txt; do sleep 0.05; done; touch b.txt"
+    )
+    project.agent(task="Add c", sh="cp add-a.txt c.txt; echo '- [ ] Add d' >> plan.md")
+    start(project)
+
+    assert project.trailers()[:3] == ["plan/a", "plan/c", "plan/b"]
+    assert (len(project.subjects()), project.read("c.txt")) == (4, "Add a\n")
+    assert project.git("log", "--merges") == project.git("status", "--porcelain") == ""
+    assert project.read("plan.md").count("[x]") == 4
+    assert len((project.folder / "set-up").read_text().split()) == 2
+    assert len(project.git("worktree", "list").splitlines()) == 1
+
+
+def test_start_says_what_lanes_would_save(project):
+    project.commit({"plan.md": GRAPH})
+    assert "--parallel 2 would save about 33%" in project.start().out
+
+
+def test_a_conflict_goes_back_to_the_tasks_own_session(project):
+    both_write_one_file(project)
+    project.agent(task="Add b", sh="grep -q '^<<<<<<<' README.md && echo ab > README.md")
+    start(project)
+
+    first, second = (call for call in project.sessions() if call.task == "Add b")
+    assert (second.resumed, second.session) == (True, first.session)
+    assert (project.trailers(), project.read("README.md")) == (["plan/a", "plan/b"], "ab\n")
+    assert project.git("for-each-ref", "refs/planloop") == ""
+
+
+def test_an_unresolved_conflict_is_redone_on_the_new_tip_with_the_attempt_on_a_ref(project):
+    both_write_one_file(project)
+    project.agent(task="Add b", times=1, sh="true")
+    project.agent(task="Add b", sh="echo again >> README.md")
+    start(project)
+
+    assert (project.trailers(), project.read("README.md")) == (["plan/a", "plan/b"], "a\nagain\n")
+    [ref] = project.git("for-each-ref", "--format=%(refname)", "refs/planloop").split()
+    assert project.git("show", f"{ref}:README.md") == "b"
+
+
+def test_tasks_that_pass_alone_and_fail_together_are_caught(project):
+    project.commit(TWO_APART)
+    project.configure(checks={"task": ["! test -e add-a.txt -a -e add-b.txt"]})
+    project.agent(kind="repair", sh="rm add-a.txt")
+    start(project, "--retry", "1")
+
+    assert len(project.sessions("repair")) == 1
+    assert "add-a.txt" not in project.files()
+
+
+def test_a_tasks_check_runs_while_the_next_session_works(project):
+    checking, working = project.folder / "checking", project.folder / "working"
+    meet = "touch {}; until test -e {}; do sleep 0.05; done"
+    project.configure(
+        checks={"task": [f"test -e add-one.txt || exit 0; {meet.format(checking, working)}"]}
+    )
+    project.agent(task="two", sh=meet.format(working, checking))
+    start(project)
+
+    assert project.events("check")[-1]["commit"] == project.git("rev-parse", "HEAD")
+
+
+def test_a_blocked_task_lets_the_other_lane_land(project):
+    project.commit({"plan.md": GRAPH})
+    project.agent(task="Add a", report=blocked("stuck"))
+    project.agent(
+        task="Add b", sh=f"until grep -q BLOCKED {project.path}/plan.md; do sleep 0.05; done"
+    )
+    start(project, code=13)
+
+    assert project.subjects() == ["chore: attempt add a", "feat: add b"]
+
+
+def test_stop_keeps_the_work_of_every_lane(project):
+    project.commit(TWO_APART)
+    for name in "ab":
+        project.hold(task=f"Add {name}", then=f"echo half > {name}.txt")
+    start(project, "-d")
+    eventually(lambda: len(list(project.path.glob(".planloop/worktrees/.lanes/*/?.txt"))) == 2)
+
+    assert project.planloop("stop", "--json").data["tasks"]["blocked"] == 2
+    assert {"a.txt", "b.txt"} <= set(project.files())
+    assert not any(is_alive(call.pid) for call in project.sessions())
+
+
+def test_work_that_cannot_land_is_kept_on_a_ref_and_named_to_the_next_attempt(project):
+    project.commit({"plan.md": "- [ ] Add a\n"})
+    project.agent(times=1, sh=f"echo work > a.txt; git -C {project.path} switch -q main")
+    start(project, code=11)
+    [ref] = project.git("for-each-ref", "--format=%(refname)", "refs/planloop").split()
+    assert project.git("show", f"{ref}:a.txt") == "work"
+
+    project.planloop("continue")
+    assert ref in project.sessions()[1].prompt
