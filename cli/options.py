@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from . import completion
 from .output import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,9 +32,20 @@ with_output = together(
 workspace = click.option(
     "-w", "--workspace", type=click.Path(path_type=Path), metavar="DIR", help="The repository."
 )
-feature = click.option("--feature", metavar="NAME", help="The plan with this short name.")
+feature = click.option(
+    "--feature",
+    metavar="NAME",
+    shell_complete=completion.features,
+    help="The plan with this short name.",
+)
 which_run = together(
-    click.option("-s", "--session-id", metavar="ID", help="The run; a unique prefix is enough."),
+    click.option(
+        "-s",
+        "--session-id",
+        metavar="ID",
+        shell_complete=completion.run_ids,
+        help="The run; a unique prefix is enough.",
+    ),
     feature,
     workspace,
 )
