@@ -7,8 +7,8 @@ import click
 
 from ...flows.errors import PlanloopError
 from ...flows.request import Options
-from ...workers import discovery, drafting, settings
-from ...workers.broker import Broker, session_slots
+from ...workers import discovery, drafting, runtime, settings
+from ...workers.broker import Broker, kept_seconds, session_slots
 from ...workers.repository import Location, locate
 from .. import options as shared
 from ..output import Output
@@ -39,6 +39,12 @@ from ..starting import Manner, asking, start_runs
     "--from-session", metavar="ID|last", help="With --goal, take over a Claude Code session."
 )
 @flag("--roadmap", help="Stamp the hop in .planloop/hop.json on the run.")
+@click.option(
+    "--runtime",
+    "runtime_name",
+    metavar="VERSION|PATH",
+    help="Leave the whole run to that installed planloop.",
+)
 @working
 @click.option("--dry-run", is_flag=True, help="Show what would run, and change nothing.")
 @locally
@@ -49,6 +55,7 @@ def start(
     named: tuple[Path, ...],
     feature: str | None,
     workspace: Path | None,
+    runtime_name: str | None,
     dry_run: bool,
     detached: bool,
     verbose: bool,
@@ -62,7 +69,10 @@ def start(
     """
     options = options_from(flags, ask_caller=output.format == "json")
     session_slots()
+    kept_seconds()
     here = locate(workspace)
+    if runtime_name:
+        runtime.enter(runtime_name, here)
     paths = _plans(here, plans, named, feature)
     if len(paths) > 1 or options.after_run:
         options = options.but(as_worktree=True, create_branch=False)
