@@ -1,9 +1,10 @@
 """The three output formats: text, JSON lines, and one line for each event."""
 
 import json
+import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import pairwise
@@ -15,6 +16,7 @@ from ..flows.errors import Exit
 from ..flows.text import plain
 
 FORMATS = ("text", "json", "events")
+DUMB_TERMINALS = ("", "dumb", "unknown")
 TIMES = ("ts", "due", "until", "next_probe")
 
 
@@ -22,6 +24,8 @@ TIMES = ("ts", "due", "until", "next_probe")
 class Output:
     command: str
     format: str = "text"
+    sink: Callable[[str, str], None] | None = None
+    """Takes each line of text, and the name of its event, while a live display is up."""
     _opened: bool = False
 
     @classmethod
@@ -35,9 +39,17 @@ class Output:
     def is_interactive(self) -> bool:
         return self.format == "text" and sys.stdin.isatty() and sys.stdout.isatty()
 
-    def say(self, text: str = "") -> None:
+    @property
+    def is_live(self) -> bool:
+        """Whether lines may be coloured and redrawn."""
+        wants_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM", "") in DUMB_TERMINALS
+        return self.format == "text" and sys.stdout.isatty() and not wants_plain
+
+    def say(self, text: str = "", event: str = "") -> None:
         """For people. The other formats leave it out."""
-        if self.format == "text":
+        if sink := self.sink:
+            sink(plain(text), event)
+        elif self.format == "text":
             click.echo(plain(text))
 
     def notice(self, message: str) -> None:
@@ -62,7 +74,8 @@ class Output:
         elif self.format == "events":
             click.echo(plain(f"planloop· {prefix}{event['summary']}"))
         else:
-            self.say(f"{datetime.fromtimestamp(event['ts']):%H:%M:%S} {prefix}{event['summary']}")
+            clock = f"{datetime.fromtimestamp(event['ts']):%H:%M:%S}"
+            self.say(f"{clock} {prefix}{event['summary']}", event.get("name", ""))
 
     def result(self, data: Mapping[str, Any], code: int = Exit.OK, message: str = "") -> int:
         """The last line of JSON output. Returns the exit code, for the command to return."""

@@ -2,10 +2,13 @@
 
 import click
 
+from ...flows.view import View
 from ...workers.broker import Broker
+from ...workers.records import Records
 from .. import options as shared
 from ..output import Output
-from ..render.runs import data_of_many, listed, name_of, next_of, progress_of, state_of
+from ..render import watch as watching
+from ..render.runs import data_of_many, line_of, listed, name_of, next_of, progress_of, state_of
 
 JOBS_SHOWN = 3
 
@@ -13,18 +16,26 @@ JOBS_SHOWN = 3
 @click.command("list")
 @click.option("--active", is_flag=True, help="Only the unfinished runs.")
 @click.option("--all", "everything", is_flag=True, help="Every stored run.")
+@click.option("--watch", is_flag=True, help="Keep the list up to date, until Ctrl+C.")
 @shared.with_output
-def list_(output: Output, active: bool, everything: bool) -> int:
+def list_(output: Output, active: bool, everything: bool, watch: bool) -> int:
     """List every repository's unfinished runs, and those that ended in the last day."""
-    records = Broker().open()
-    ids = (
-        records.unfinished_ids()
-        if active
-        else records.all_ids()
-        if everything
-        else records.recent_ids()
-    )
-    views = listed(records.views(ids))
+    broker = Broker()
+    records = broker.open()
+    ids_of = Records.all_ids if everything else Records.recent_ids
+    if active:
+        ids_of = Records.unfinished_ids
+    if watch:
+        views = watching.watch(output, broker, ids_of)
+    else:
+        views = listed(records.views(ids_of(records)))
+        _say(output, views)
+    if output.format != "json":
+        return 0
+    return output.result({"runs": data_of_many(records, views, JOBS_SHOWN)})
+
+
+def _say(output: Output, views: list[View]) -> None:
     lines = []
     for view in views:
         run = view["run"]
@@ -34,8 +45,5 @@ def list_(output: Output, active: bool, everything: bool) -> int:
             f"  in {run['worktree'] or run['repository']}",
             *([f"  Next: {next_of(run)}"] if run["next"] else []),
         ]
-        output.summary(f"{run['id']} {name_of(run)} {state_of(run)}; {progress_of(view)}")
+        output.summary(line_of(view))
     output.say("\n".join(lines) or "No runs. Start one with `planloop start`.")
-    if output.format != "json":
-        return 0
-    return output.result({"runs": data_of_many(records, views, JOBS_SHOWN)})

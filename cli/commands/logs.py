@@ -5,9 +5,12 @@ from pathlib import Path
 
 import click
 
-from ...workers import audit
+from ...flows import text
+from ...flows.errors import PlanloopError
+from ...flows.view import View
+from ...workers import audit, history
 from ...workers.broker import Broker
-from ...workers.records import Feed
+from ...workers.records import Feed, Records
 from .. import options as shared
 from ..following import batches
 from ..output import Output, as_json
@@ -24,6 +27,7 @@ from ..selection import choose
 @click.option(
     "--audit", "audited", is_flag=True, help="Every raw event of every session, as JSON lines."
 )
+@click.option("--task", metavar="ID|NUMBER", help="One task's reports, cost and diff.")
 @shared.with_output
 def logs(
     output: Output,
@@ -34,14 +38,19 @@ def logs(
     verbose: bool,
     events: bool,
     audited: bool,
+    task: str | None,
 ) -> int:
     """Print a run's log."""
     if audited and (follow or events):
         raise click.UsageError("--audit goes with neither --follow nor --events.")
+    if task and (follow or events or audited):
+        raise click.UsageError("--task goes with none of --follow, --events and --audit.")
     broker = Broker()
     records = broker.open()
     view = choose(records, session_id, feature, workspace)
     run_id = view["run"]["id"]
+    if task:
+        return _task(output, records, view, task, broker.host)
     if audited:
         audit.write(records, view, broker.host, sys.stdout.buffer)
         return 0
@@ -60,3 +69,27 @@ def logs(
             else:
                 output.event(event)
     return 0 if events else output.result(data_of(records, view))
+
+
+def _task(output: Output, records: Records, view: View, name: str, host: str) -> int:
+    run_id = view["run"]["id"]
+    rows = records.tasks(run_id)
+    named = {str(number): row for number, row in enumerate(rows, 1)} | {r["id"]: r for r in rows}
+    if (row := named.get(name)) is None:
+        raise PlanloopError(f"Run {run_id} has no task {name}. Give a number up to {len(rows)}.")
+    found = history.of_task(records, view, row["id"], host)
+    headline = f"{row['title']}: {row['state']}"
+    output.say(headline)
+    output.summary(text.one_line(headline))
+    for job in found["sessions"]:
+        usage = job["usage"]
+        cost = f", {text.dollars(usage['cost_usd'], usage['estimated'])}" if usage else ""
+        output.say(f"\nSession {job['id']}, {job['state']}{cost}: {job['summary']}")
+    for change in found["changes"]:
+        parts = (
+            f"\nCommit {change['commit'][:12]} {change['subject']}",
+            change["diff"],
+            change["note"],
+        )
+        output.say("\n".join(filter(None, parts)))
+    return output.result({"task": row, **found})

@@ -1,23 +1,18 @@
 """`planloop pause`, `resume` and `stop`."""
 
-import time
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ...flows.controls import Input, Pause, Resume, StopRequest
-from ...flows.errors import PlanloopError
 from ...workers.broker import Broker
 from ...workers.records import Records
-from ...workers.store import Store
 from .. import options as shared
-from ..following import batches
 from ..output import Output
 from ..render.runs import data_of, name_of, next_of, state_of
 from ..selection import choose, unfinished_in
-
-STOP_SECONDS = 30
+from ..steering import steer
 
 steering = shared.together(
     click.command(),
@@ -61,16 +56,8 @@ def _steer(
         else [choose(records, session_id, feature, workspace)]
     )
     run_ids = [view["run"]["id"] for view in views]
-    if isinstance(control, Resume) and not every and views[0]["run"]["ended_at"]:
-        raise PlanloopError(
-            f"Run {run_ids[0]} has ended. Go on with `planloop continue -s {run_ids[0]}`."
-        )
-    store = Store(broker.redis)
-    changed = {run_id: store.apply(run_id, control) is not None for run_id in run_ids}
-    if records.down and isinstance(control, Resume) and run_ids:
-        records, changed = broker.open(to_work=True), dict.fromkeys(run_ids, True)
-    if isinstance(control, StopRequest):
-        _await_end(broker, records, run_ids)
+    changed = steer(broker, run_ids, control)
+    records = Records(broker.redis, broker.is_down)
     data = []
     for view in records.views(run_ids):
         run = view["run"]
@@ -86,14 +73,3 @@ def _steer(
     if not run_ids:
         output.say("No run is unfinished.")
     return output.result({"runs": data, "changed": any(changed.values())} if every else data[0])
-
-
-def _await_end(broker: Broker, records: Records, run_ids: list[str]) -> None:
-    if records.down:
-        from ...workers.execution import wind_down
-
-        wind_down(broker, run_ids)
-    deadline = time.monotonic() + STOP_SECONDS
-    for _ in batches(broker, run_ids):
-        if time.monotonic() > deadline:
-            return

@@ -1,5 +1,10 @@
 """Showing runs as they go, and summing them up."""
 
+from collections.abc import Iterator
+from contextlib import suppress
+
+from redis import ConnectionError, TimeoutError
+
 from ...flows import text
 from ...workers.broker import Broker
 from ...workers.records import Records
@@ -9,17 +14,46 @@ from .runs import data_of, name_of, next_of, progress_of, spent, state_of
 
 
 def show(output: Output, broker: Broker, run_ids: list[str], verbose: bool) -> None:
-    """Print the runs' events until all have ended."""
+    """Print the runs' events until all have ended. A terminal gets the board below them."""
+    printing = _printed(output, broker, run_ids, verbose)
+    if not output.is_live:
+        for _ in printing:
+            pass
+        return
+    from .screen import taking_over
+
+    records = Records(broker.redis, broker.is_down)
+    with taking_over(output) as screen:
+        for _ in printing:
+            try:
+                if screen.is_due:
+                    screen.draw(records, records.views(run_ids))
+            except (ConnectionError, TimeoutError):
+                screen.draw_outage()
+        with suppress(ConnectionError, TimeoutError):
+            screen.draw(records, records.views(run_ids))  # leaves the verdict in the title
+
+
+def _printed(output: Output, broker: Broker, run_ids: list[str], verbose: bool) -> Iterator[None]:
+    """Yields after each batch of events, and in each quiet moment."""
     views = Records(broker.redis).views(run_ids)
-    names = {view["run"]["id"]: f"[{view['run']['stub']}] " for view in views if len(views) > 1}
+    tags = {view["run"]["id"]: f"[{view['run']['stub']}] " for view in views if len(views) > 1}
+    width = max(map(len, tags.values()), default=0)
     for batch in batches(broker, run_ids, with_output=verbose):
         for run_id, event in batch:
+            tag = tags.get(run_id, "").ljust(width if output.is_live else 0)
             indent = "  " if event["name"] == "output" else ""
-            output.event({**event, "run": run_id}, names.get(run_id, "") + indent)
+            output.event({**event, "run": run_id}, tag + indent)
+        yield
 
 
-def conclude(output: Output, records: Records, run_ids: list[str], hint: bool = True) -> int:
-    """Print the summary and the result. Returns the first exit code that is not 0."""
+def conclude(
+    output: Output, records: Records, run_ids: list[str], hint: bool = True, **more: str
+) -> int:
+    """Print the summary and the result. Returns the first exit code that is not 0.
+
+    `more` is added to the result's data.
+    """
     views = records.views(run_ids)
     for view in views:
         run = view["run"]
@@ -36,4 +70,4 @@ def conclude(output: Output, records: Records, run_ids: list[str], hint: bool = 
     failed = next((view["run"] for view in views if view["run"]["exit_code"]), None)
     code, message = (failed["exit_code"] or 0, failed["reason"] or "") if failed else (0, "")
     data = [data_of(records, view) for view in views]
-    return output.result(data[0] if len(data) == 1 else {"runs": data}, code, message)
+    return output.result((data[0] if len(data) == 1 else {"runs": data}) | more, code, message)

@@ -1,11 +1,12 @@
 """Runs in words, and as the data of a JSON result."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
 from ...flows import text
 from ...flows.view import RunView, UsageView, View
-from ...workers.records import Records
+from ...workers.records import Record, Records
 
 JOBS_SHOWN = 100
 
@@ -62,6 +63,16 @@ def progress_of(view: View) -> str:
     blocked = f", {tasks['blocked']} blocked" if tasks["blocked"] else ""
     eta = f", about {text.duration(view['eta'])} left" if view["eta"] else ""
     return f"{tasks['done']}/{tasks['total']} done{blocked}{eta}"
+
+
+def line_of(view: View) -> str:
+    run = view["run"]
+    return f"{run['id']} {name_of(run)} {state_of(run)}; {progress_of(view)}"
+
+
+def tokens_of(view: View, activity: Mapping[str, Record]) -> int:
+    """With those of the running sessions, which the run counts only when they end."""
+    return view["usage"]["tokens"] + sum(doing["tokens"] for doing in activity.values())
 
 
 def spent(usage: UsageView) -> str:
