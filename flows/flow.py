@@ -20,7 +20,7 @@ from .controls import (
     Started,
     StopRequest,
 )
-from .jobs import Await, Check, Close, Commit, Job, Push, Session, Setup, Sync
+from .jobs import Await, Check, Close, Commit, Job, Notify, Poll, Push, Session, Setup, Sync
 from .phases import (
     checks,
     ci,
@@ -66,8 +66,8 @@ def advance(run: Run, input: Input, now: float) -> Step:
         case Started(job) if job in run.jobs:
             lifecycle.started(step, run.jobs[job])
         case Finished(job, outcome) if job in run.jobs:
-            if lifecycle.finished(step, run.jobs[job], outcome):
-                _learn(step, run.jobs[job], outcome)
+            if final := lifecycle.finished(step, run.jobs[job], outcome):
+                _learn(step, run.jobs[job], final)
         case _ if run.ended_at is not None:
             pass
         case Pause():
@@ -78,7 +78,7 @@ def advance(run: Run, input: Input, now: float) -> Step:
             steering.stop(step, after_task)
         case Release():
             steering.release(step)
-        case HostLost(host) if host == run.host:
+        case HostLost(host) if host and host == run.host:
             ending.hand_over(step, f"host {host} went silent")
     if step.run is not run:
         if step.run.ended_at is None:
@@ -92,6 +92,10 @@ def _learn(step: Step, job: Job, outcome: out.Outcome) -> None:
     match job, outcome:
         case Close(), _:
             ending.closed(step, outcome)
+        case Notify(), _:
+            pass
+        case Session(), out.Cancelled() if step.run.ending:
+            sessions.request(step, job)  # it was never launched, and winds down as the others do
         case _, out.Failed() | out.Cancelled():
             ending.job_failed(step, job, outcome)
         case _, out.Claimed():
@@ -120,14 +124,18 @@ def _learn(step: Step, job: Job, outcome: out.Outcome) -> None:
             step.set(pushed=job.commit)
         case _, out.Published():
             delivery.published(step, outcome)
-        case _, out.Polled():
+        case Poll(), out.Polled():
             ci.polled(step, outcome)
+        case Poll(), out.Later():
+            ci.unanswered(step, outcome.reason)
 
 
 def _proceed(step: Step) -> None:
     if not step.run.ending and not step.run.paused:
         all(phase(step) for phase in PHASES)
     sessions.launch(step)
+    if step.run.ending or step.run.paused:
+        steering.withdraw(step)
     if step.run.ending:
         ending.wind_down(step)
     # Finished work is made safe whatever else holds.

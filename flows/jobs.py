@@ -72,7 +72,9 @@ class Session(BaseJob):
     brief: str = ""
     """What the template is about: a check's output, a CI log, conflicting paths."""
     note: str = ""
-    """What happened last time. A resumed conversation is handed this alone."""
+    """What it should know before it starts."""
+    nudge: str = ""
+    """Why it has another turn. A resumed conversation is handed this alone."""
     base: str = ""
     """The commit that its work starts from."""
     opens: bool = False

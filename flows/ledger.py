@@ -44,6 +44,8 @@ class Ledger(Model):
     """By command, the last commit on which it had no failure of the run's own."""
     owed: dict[Level, str] = {}
     """Checks that are due, each with the newest commit that called for it."""
+    begun: str = ""
+    """The task that was begun last. Until it is done, the branch may hold half of it."""
     repair: Repair | None = None
     passed_over: dict[str, PassedOver] = {}
     uncommitted: tuple[str, str] | None = None

@@ -8,7 +8,7 @@ from .jobs import BaseJob, Check, Close, Commit, Job, Notify, Push, Session
 from .ledger import Ledger
 from .model import Model
 from .outcomes import Edition
-from .plans.plan import Mark, Plan
+from .plans.plan import Mark, Plan, Routing
 from .reports import Conversation, Rejection, Role, Usage
 from .request import Request
 from .view import FORMAT
@@ -41,6 +41,7 @@ class Work(Model):
     title: str
     line: int | None = None
     brief: str = ""
+    note: str = ""
     lane: int
     base: str
     started_at: float
@@ -49,6 +50,8 @@ class Work(Model):
     sessions: int = 0
     """How many have ended."""
     turns: int = 0
+    idle_turns: int = 0
+    """How many in a row have changed nothing."""
     changes: str = ""
     denials: tuple[str, ...] = ()
     failure: str = ""
@@ -76,10 +79,16 @@ class Stop(Model):
 
 
 class CapacityWait(Model):
-    """No session starts until a probe gets through."""
+    """Sessions wait until a probe gets through."""
 
     rejection: Rejection | None = None
     next_probe: float = 0
+    routes: tuple[Routing, ...]
+    """The models and agents of the sessions that were turned away. The probe asks as the first."""
+
+    def holds(self, job: Session) -> bool:
+        one_model = self.rejection is not None and self.rejection.model is not None
+        return not one_model or route(job.routing) in self.routes
 
 
 class CiWait(Model):
@@ -92,6 +101,8 @@ class CiWait(Model):
     seen: str = ""
     """What the last poll came to."""
     repeats: int = 0
+    expects_checks: bool = False
+    """The repository has CI files, or this or an earlier commit had checks."""
 
 
 class Reviewed(Model):
@@ -170,7 +181,10 @@ class Run(Model):
     finished_at: float | None = None
     last_task: str = ""
     last_failure: Failure | None = None
-    idle_turns: dict[str, int] = {}
+    idle_turns: int = 0
+    """Goal turns in a row that have changed nothing."""
+    red_claims: tuple[str, ...] = ()
+    """The commits at which the goal was reported done while its checks were red."""
 
     retries: int = 0
     retried: str = ""
@@ -180,8 +194,11 @@ class Run(Model):
     stops: tuple[Stop, ...] = ()
     decided: bool = False
     """The decision named on the command line is used up."""
-    approaches: dict[str, str] = {}
+    notes: dict[str, str] = {}
+    """By work, what its next attempt is told: a new approach, or a red check."""
     deferred: tuple[str, ...] = ()
+    forced: bool = False
+    """The wrap-up goes ahead although tasks were passed over."""
     failing: tuple[str, ...] = ()
     tolerated: str = ""
     """The commit on which a forced wrap-up put up with those failures."""
@@ -200,6 +217,11 @@ class Run(Model):
     def edition(self) -> Edition:
         return Edition(plan=self.plan, source=self.request.file.source)
 
+    @property
+    def is_ending(self) -> bool:
+        """For good, and not only on this host."""
+        return self.ending is not None and not self.ending.hands_over
+
     def open_jobs(self, *kinds: type[BaseJob]) -> list[Job]:
         """Those of these kinds, or all that the flow waits for: it waits for no notification."""
         if kinds:
@@ -217,16 +239,22 @@ class Run(Model):
         return job.id in self.jobs and (not cancelling or self.survives_ending(job))
 
     def free_lanes(self) -> list[int]:
-        """With one lane, it is the checkout itself."""
+        """With one lane, it is the checkout itself. With more, they all land in the checkout."""
         count = self.request.config.loop.parallel
         taken = {work.lane for work in self.work.values()}
         taken.update(job.lane or 0 for job in self.open_jobs(Check))
-        return [lane for lane in (range(1, count + 1) if count > 1 else [0]) if lane not in taken]
+        lanes = range(1, count + 1) if count > 1 else [0]
+        return [] if 0 in taken else [lane for lane in lanes if lane not in taken]
 
     @property
     def is_quiet(self) -> bool:
         """No work is in flight and no check is running."""
         return not self.work and not self.open_jobs(Check)
+
+
+def route(routing: Routing) -> Routing:
+    """The part of a routing that decides which model is asked."""
+    return Routing(model=routing.model, agent=routing.agent)
 
 
 def pool_queue(pool: str) -> str:

@@ -1,11 +1,12 @@
 """Running the checks that are owed, and telling a run's own red from what it inherited."""
 
-from .. import text
+from .. import schedule, text
 from ..config import Command
 from ..errors import Exit
 from ..jobs import Check, Level
 from ..ledger import Inherited, Repair
 from ..outcomes import Checked, CheckResult
+from ..prompts.fill import as_data
 from ..run import REPAIR, Run, Stop
 from ..step import Step
 from . import decisions
@@ -13,6 +14,8 @@ from . import decisions
 LEVELS: tuple[Level, ...] = ("task", "stage", "loop")
 FINAL = "pre-wrap-up"
 MOST_INHERITED_EVENTS = 50
+MOST_RED_CLAIMS = 3
+HALF_DONE = "These checks are red on what was left of the last attempt. Make them pass too.\n"
 
 
 def configured(run: Run, up_to: Level = "loop") -> tuple[Command, ...]:
@@ -44,10 +47,11 @@ def open_on(step: Step) -> None:
 
 
 def proceed(step: Step) -> bool:
-    """Start what is owed. False while it holds up further tasks, as all but a task's check does."""
+    """Start what is owed. False while it holds up tasks: only this run's task checks do not."""
     if not step.run.open_jobs(Check) and not take_baseline(step):
         _start_owed(step)
-    return REPAIR in step.run.ledger.passed_over or not set(step.run.ledger.owed) - {"task"}
+    overlapped = set() if step.run.working_since is None else {"task"}
+    return REPAIR in step.run.ledger.passed_over or set(step.run.ledger.owed) <= overlapped
 
 
 def take_baseline(step: Step) -> bool:
@@ -69,8 +73,8 @@ def pass_final(step: Step) -> bool:
     run = step.run
     unjudged = () if run.tolerated == run.head else _unjudged(run, "loop")
     if unjudged:
-        owed: dict[Level, str] = {**run.ledger.owed, "loop": run.head}
-        step.remember(owed=owed)
+        owed = run.ledger.owed
+        step.set(failing=())
         step.emit("wrap-up", "tests", "wrap-up", phase="tests")
         step.start(
             Check(
@@ -191,15 +195,37 @@ def _red(step: Step, job: Check, red: list[CheckResult]) -> None:
     if run.ledger.passed_over and job.title == FINAL:
         _tolerate(step, job, failures)
         return
-    title = f"Repair the red {job.title} step at commit {job.commit[:12]}"
     brief = "\n\n".join(_describe(run, result) for result in red)
+    if task_id := _half_done(run):
+        step.notice(f"{reason}. The unfinished task is shown why, and is checked when it is done.")
+        note = text.paragraphs(run.notes.get(task_id, ""), HALF_DONE + as_data(brief))
+        step.set(notes={**run.notes, task_id: note})
+        _settle(step, job.settles)
+        return
+    title = f"Repair the red {job.title} step at commit {job.commit[:12]}"
     step.remember(repair=Repair(cause="checks", title=title, brief=brief, commit=job.commit))
     if run.request.options.goal:
-        step.remember(goal_done="")
+        _goal_is_not_met(step, job.commit, reason)
     elif run.repair_granted:
         step.set(repair_granted=False)
-    elif not run.ending and not decisions.spend_retry(step, REPAIR, reason):
+    elif not run.is_ending and not decisions.spend_retry(step, REPAIR, reason):
         decisions.stopped(step, Stop(work=REPAIR, title=title, reason=reason, code=Exit.HALTED))
+
+
+def _half_done(run: Run) -> str | None:
+    """The task that this run begins with, if an earlier run left it unfinished on the branch."""
+    if run.working_since is not None or run.repair_granted or run.request.options.goal:
+        return None
+    ready = schedule.ready(run.plan, (), run.ledger.passed_over, parallel=False)
+    return next((t.id for t in ready if schedule.was_begun(t) or t.id == run.ledger.begun), None)
+
+
+def _goal_is_not_met(step: Step, commit: str, reason: str) -> None:
+    step.remember(goal_done="")
+    step.set(red_claims=(*step.run.red_claims, commit)[-MOST_RED_CLAIMS:])
+    if step.run.red_claims.count(commit) == MOST_RED_CLAIMS:
+        claims = f"the goal was reported done {MOST_RED_CLAIMS} times with no change between"
+        step.end(Exit.HALTED, f"no progress: {claims}, and {reason}")
 
 
 def _tolerate(step: Step, job: Check, failures: list[str]) -> None:

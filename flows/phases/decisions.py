@@ -21,7 +21,7 @@ def retries_allowed(run: Run) -> int:
 
 def spend_retry(step: Step, work_id: str, reason: str) -> bool:
     attempt, allowed = step.run.retries + 1, retries_allowed(step.run)
-    if attempt > allowed or step.run.ending:
+    if attempt > allowed or step.run.is_ending:
         return False
     step.set(retries=attempt, retried=work_id)
     step.emit(
@@ -31,20 +31,16 @@ def spend_retry(step: Step, work_id: str, reason: str) -> bool:
 
 
 def task_done(step: Step, task_id: str) -> None:
-    """A later task starts the retries over, and brings back what was deferred until it."""
+    """A later task starts the retries over."""
     if task_id != step.run.retried:
         step.set(retries=0)
-    held = step.run.ledger.passed_over
-    still = {key: entry for key, entry in held.items() if task_id not in (key, entry.after)}
-    if still != held:
-        step.remember(passed_over=still)
 
 
 def stopped(step: Step, stop: Stop, decidable: bool = True) -> None:
-    if decidable and step.run.request.options.decide_stops and not step.run.ending:
+    if decidable and step.run.request.options.decide_stops and not step.run.is_ending:
         step.set(stops=(*step.run.stops, stop))
         return
-    _blocked(step, stop)
+    announce_blocked(step, stop)
     if stop.code == Exit.BLOCKED:
         reason = f'"{stop.title}" is blocked: {stop.reason}'
         step.end(stop.code, reason, 'planloop continue --note "..."')
@@ -55,7 +51,12 @@ def stopped(step: Step, stop: Stop, decidable: bool = True) -> None:
 def open_on(step: Step) -> None:
     """`--decide` answers the stop that the last run ended on, before anything is spent."""
     run = step.run
-    if run.request.options.decision is None or run.decided:
+    decision = run.request.options.decision
+    if decision is None or run.decided:
+        return
+    if decision.after and all(task.line != decision.after for task in schedule.left(run.plan)):
+        reason = f"--after {decision.after} is the line of no open task in {run.request.file.name}"
+        step.end(Exit.REFUSED, reason, "planloop continue --decide defer --after LINE")
         return
     stops = [
         Stop(work=task_id, title=title, reason=blocker, code=Exit.BLOCKED)
@@ -67,6 +68,7 @@ def open_on(step: Step) -> None:
 
 
 def proceed(step: Step) -> bool:
+    _forget_what_is_settled(step)
     while step.run.stops and not step.run.ending and not sessions.is_requested(step, "decision"):
         run = step.run
         stop, options = run.stops[0], run.request.options
@@ -88,6 +90,19 @@ def ended(step: Step, job: Session, outcome: SessionEnded) -> None:
         _apply(step, Decision(strategy="stop", reason=f"the decision session failed: {why}"))
 
 
+def _forget_what_is_settled(step: Step) -> None:
+    """Whoever finished a task, it needs no decision, and what was deferred until it is back."""
+    run = step.run
+    if not (run.stops or run.ledger.passed_over) or sessions.is_requested(step, "decision"):
+        return
+    left = {task.id for task in schedule.left(run.plan)} | (
+        {REPAIR} if run.ledger.repair else set()
+    )
+    held = run.ledger.passed_over.items()
+    step.remember(passed_over={k: e for k, e in held if k in left and (e.after or k) in left})
+    step.set(stops=tuple(stop for stop in run.stops if stop.work in left))
+
+
 def _apply(step: Step, decision: Decision) -> None:
     stop, *rest = step.run.stops
     step.set(stops=tuple(rest))
@@ -104,9 +119,9 @@ def _apply(step: Step, decision: Decision) -> None:
     if strategy == "retry":
         spend_retry(step, stop.work, decision.approach)
         approach = f"Take this new approach: {decision.approach}"
-        step.set(approaches={**step.run.approaches, stop.work: approach})
+        step.set(notes={**step.run.notes, stop.work: approach})
         return
-    _blocked(step, stop)
+    announce_blocked(step, stop)
     if strategy == "stop":
         step.end(Exit.DECIDED_STOP, f'stopped at "{stop.title}": {reason} ({stop.reason})')
         return
@@ -178,6 +193,6 @@ def _line(run: Run, stop: Stop) -> int:
     return task.line if task else 0
 
 
-def _blocked(step: Step, stop: Stop) -> None:
+def announce_blocked(step: Step, stop: Stop) -> None:
     if stop.code == Exit.BLOCKED:
         announce(step, "task-blocked", stop.work, stop.reason, text=stop.title, reason=stop.reason)

@@ -5,8 +5,8 @@ from ..jobs import Close, Commit, Job, Push, Session
 from ..outcomes import Cancelled, Failed, Outcome
 from ..run import Run, pool_queue
 from ..step import Step
-from . import steering, turns
-from .work import conclude, leave
+from . import decisions, sessions, turns
+from .work import leave
 
 
 def job_failed(step: Step, job: Job, outcome: Failed | Cancelled) -> None:
@@ -24,22 +24,16 @@ def job_failed(step: Step, job: Job, outcome: Failed | Cancelled) -> None:
 
 
 def wind_down(step: Step) -> None:
-    steering.withdraw(step)
+    """Conclude the work whose next session will never start."""
     run = step.run
     assert run.ending
     # Sessions that only wait for a share of the budget get it when a running one ends.
     may_launch = run.ending.drains and not run.capacity and run.open_jobs(Session)
     for job in run.pending:
-        work = run.work.get(job.work)
-        if work and work.sessions and may_launch:
-            continue
-        step.set(pending=tuple(other for other in step.run.pending if other is not job))
-        if work and work.verdict:
-            conclude(step, work.but(abandoned=bool(work.kept and work.conflicts)), work.verdict)
-        elif work and (work.sessions or work.merging):
-            turns.interrupt(step, work)
-        elif work:
-            step.drop(work.id)
+        if not (job.work and may_launch):
+            sessions.take(step, job)
+            if job.work:
+                turns.interrupt(step, run.work[job.work])
 
 
 def close(step: Step) -> None:
@@ -73,22 +67,28 @@ def hand_over(step: Step, why: str) -> None:
         return
     for job in list(run.jobs.values()):
         step.close(job, "cancelled")
+    goal_done = run.ledger.goal_done if run.head == run.pushed else ""
     step.run = Run(
         id=run.id,
         started_at=run.started_at,
         request=run.request,
         plan=run.plan,
         tally=run.tally,
-        ledger=run.ledger.but(conversation=None),
+        ledger=run.ledger.but(conversation=None, goal_done=goal_done),
         worker=pool_queue(run.request.source.pool),
         epoch=run.epoch + 1,
         claims=run.claims,
         paused=run.paused,
-        ending=None if run.ending is None or run.ending.hands_over else run.ending,
+        ending=run.ending if run.is_ending else None,
         last_job=run.last_job,
         usage=run.usage,
         iterations=run.iterations,
+        retries=run.retries,
+        retried=run.retried,
+        stops=run.stops,
         decided=run.decided,
+        notes=run.notes,
+        deferred=run.deferred,
         pr=run.pr,
         published=run.published,
         ci_repairs=run.ci_repairs,
@@ -99,6 +99,8 @@ def hand_over(step: Step, why: str) -> None:
 def _finish(step: Step) -> None:
     ending = step.run.ending
     assert ending
+    for stop in step.run.stops:
+        decisions.announce_blocked(step, stop)
     step.set(ended_at=step.now, paused=False, capacity=None)
     step.emit(
         "exit",

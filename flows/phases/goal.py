@@ -29,14 +29,22 @@ def proceed(step: Step) -> bool:
         return False
     taken_over = run.request.options.from_session
     conversation = run.ledger.conversation or (Conversation(id=taken_over) if taken_over else None)
+    red = STILL_RED + as_data(run.ledger.repair.brief) if run.ledger.repair else ""
     # Its first turn in a run is handed the whole goal, which may have been edited.
-    note = NEXT_TURN if run.iterations else ""
-    if run.ledger.repair:
-        note = STILL_RED + as_data(run.ledger.repair.brief)
+    note, nudge = ("", red or NEXT_TURN) if run.iterations else (red, "")
     step.set(phase="task", iterations=run.iterations + 1)
-    step.remember(repair=None, description=None)
-    title = run.plan.title or run.request.file.stub
-    work.begin(step, GOAL, "goal", "goal", title, note=note, conversation=conversation)
+    step.remember(description=None)
+    work.begin(
+        step,
+        GOAL,
+        "goal",
+        "goal",
+        run.plan.title or run.request.file.stub,
+        note=note,
+        nudge=nudge,
+        conversation=conversation,
+        idle_turns=run.idle_turns,
+    )
     return False
 
 
@@ -55,7 +63,8 @@ def reported(step: Step, report: TaskReport) -> dict[str, Mark]:
 
 
 def landed(step: Step, turn: Work) -> None:
-    step.remember(conversation=turn.conversation)
+    step.remember(conversation=turn.conversation, repair=None)
+    step.set(idle_turns=turn.idle_turns)
     if turn.verdict and turn.verdict.completes_goal:
         step.remember(goal_done=step.run.head)
         checks.owe(step, "loop")

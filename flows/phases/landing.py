@@ -3,7 +3,7 @@
 from .. import outcomes as out
 from .. import schedule, text
 from ..errors import Exit
-from ..jobs import Commit, Session
+from ..jobs import Commit, Session, Setup
 from ..plans.plan import Mark
 from ..pull_request import defuse
 from ..run import GOAL, REPAIR, WRAP_UP, Stop, Verdict, Work
@@ -24,7 +24,8 @@ RESOLVE = (
 def open_on(step: Step) -> None:
     """A task that was finished, but refused its commit, needs no second session."""
     task_id, summary = step.run.ledger.uncommitted or ("", "")
-    if task := step.run.plan.task(task_id):
+    task = step.run.plan.task(task_id)
+    if task and task.mark.state != "done":
         work = Work(
             id=task.id,
             role="task",
@@ -43,7 +44,7 @@ def open_on(step: Step) -> None:
 
 def proceed(step: Step) -> None:
     work = next((work for work in step.run.work.values() if work.landing), None)
-    if work is None or work.verdict is None or step.run.open_jobs(Commit):
+    if work is None or work.verdict is None or step.run.open_jobs(Setup, Commit):
         return
     verdict = work.verdict
     step.start(
@@ -73,6 +74,7 @@ def ended(step: Step, job: Commit, outcome: out.Outcome) -> None:
             if outcome.edition:
                 step.replan(outcome.edition)
             step.mark(job.marks)
+            step.set(notes={key: note for key, note in step.run.notes.items() if key != work.id})
             if outcome.head != step.run.head:
                 step.set(head=outcome.head, ahead=True)
                 if step.run.ledger.delivered:
@@ -148,8 +150,8 @@ def _unfinished(step: Step, work: Work, verdict: Verdict) -> None:
     if work.id == GOAL:
         step.remember(conversation=work.conversation)
     if verdict.stop is None:
-        if verdict.marks:
-            announce(step, "task-blocked", work.id, "stopped by the user", reason="stopped")
+        if mark := verdict.marks.get(work.id):
+            announce(step, "task-blocked", work.id, mark.blocker, text=work.title, reason="stopped")
         return
     repair = step.run.ledger.repair
     if work.id == REPAIR and work.template == "repair-ci":
@@ -217,14 +219,14 @@ def _set_aside(step: Step, work: Work, verdict: Verdict, ref: str) -> None:
         step.drop(work.id)
         base = step.run.request.place.base
         reason = f"the conflicts with {base} in {text.some(work.conflicts)} are unresolved; {kept}"
-        if step.run.ci:
+        interrupted = not (verdict.finished or verdict.stop)
+        if step.run.ci or interrupted:
             step.notice(reason)
         else:
             step.end(Exit.HALTED, reason)
     elif verdict.finished and not work.redone and not step.run.ending:
         step.notice(f'"{work.title}" could not be merged and is done again; {kept}.')
         again = work.but(
-            base=step.run.head,
             verdict=None,
             conversation=None,
             conflicts=(),
@@ -233,6 +235,7 @@ def _set_aside(step: Step, work: Work, verdict: Verdict, ref: str) -> None:
             redone=True,
         )
         step.put(again)
+        step.remember(kept={**step.run.ledger.kept, work.id: ref})
         note = f"An earlier attempt conflicted with other tasks; `git show {ref}` shows it."
         sessions.request(step, session(step.run, again, note).but(opens=True))
     else:
@@ -241,4 +244,4 @@ def _set_aside(step: Step, work: Work, verdict: Verdict, ref: str) -> None:
         marks = {work.id: Mark(state="blocked", blocker=reason)} if work.role == "task" else {}
         stop = verdict.stop or ("failed" if verdict.finished else None)
         blocked = Verdict(finished=False, summary=reason, marks=marks, stop=stop)
-        conclude(step, work.but(base=step.run.head, conflicts=()), blocked)
+        conclude(step, work.but(conflicts=()), blocked)

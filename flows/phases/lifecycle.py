@@ -3,9 +3,8 @@
 from typing import Any
 
 from .. import outcomes as out
-from ..errors import Exit
 from ..events import JobState
-from ..jobs import Job
+from ..jobs import Job, Poll, Push
 from ..step import Step
 from ..text import one_line
 
@@ -22,25 +21,29 @@ def started(step: Step, job: Job) -> None:
     step.track(again, "running")
 
 
-def finished(step: Step, job: Job, outcome: out.Outcome) -> bool:
-    """Close the job, or enqueue it again. True when its outcome is for the flow to learn from."""
+def finished(step: Step, job: Job, outcome: out.Outcome) -> out.Outcome | None:
+    """Close the job and give the outcome to learn from, or enqueue the job again."""
     for message in outcome.notices:
         step.notice(message)
-    if not isinstance(outcome, out.Later):
-        step.close(job, _state(outcome), **_results(outcome))
-        return True
-    gives_up = outcome.seconds is None and job.postponed >= MOST_POSTPONEMENTS
-    if gives_up or (step.run.ending and not step.run.ending.hands_over):
-        step.close(job, "failed", summary=outcome.reason)
-        step.set(push_refused=True)
-        step.end(Exit.ERROR, f"gave up waiting for {outcome.reason}")
-        return False
+    if isinstance(outcome, out.Later):
+        backs_off = outcome.seconds is None
+        if step.run.is_ending and not isinstance(job, Push):
+            outcome = out.Cancelled()
+        elif step.run.is_ending or (backs_off and job.postponed >= MOST_POSTPONEMENTS):
+            outcome = out.Failed(message=f"gave up waiting for {outcome.reason}")
+        elif not (backs_off and isinstance(job, Poll)):  # the CI wait has a bound of its own
+            _postpone(step, job, outcome)
+            return None
+    step.close(job, _state(outcome), **_results(outcome))
+    return outcome
+
+
+def _postpone(step: Step, job: Job, outcome: out.Later) -> None:
     backoff = min(2 ** min(job.postponed, 10), LONGEST_BACKOFF)
     due = step.now + (backoff if outcome.seconds is None else outcome.seconds)
     if job.waiting_for != outcome.reason and (not job.postponed or outcome.seconds is not None):
         step.emit("waiting", f"for {outcome.reason}", reason=outcome.reason, until=due)
     step.enqueue(job.but(due=due, waiting_for=outcome.reason, postponed=job.postponed + 1))
-    return False
 
 
 def _state(outcome: out.Outcome) -> JobState:
@@ -51,7 +54,7 @@ def _state(outcome: out.Outcome) -> JobState:
             return "cancelled"
         case out.SessionEnded(cause="ended"):
             return "completed"
-        case out.Failed() | out.SessionEnded() | out.CommitRefused() | out.SetAside():
+        case out.Failed() | out.Later() | out.SessionEnded() | out.CommitRefused() | out.SetAside():
             return "failed"
         case out.Checked(results=results) if any(result.exit_code for result in results):
             return "failed"
@@ -71,6 +74,8 @@ def _results(outcome: out.Outcome) -> dict[str, Any]:
             return {"commit": head}
         case out.Failed(message=message) | out.CommitRefused(output=message):
             return {"summary": one_line(message, 1000)}
+        case out.Later(reason=reason):
+            return {"summary": reason}
         case out.Checked(results=results):
             ran = (f"{result.command.run}: exit {result.exit_code}" for result in results)
             return {"summary": "\n".join(ran)}

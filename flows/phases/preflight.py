@@ -1,11 +1,13 @@
 """From enqueued to ready for the first task: a host, a branch, a fit checkout, capacity."""
 
 from .. import schedule
+from ..errors import Exit
 from ..jobs import Await, Claim, Job, Prepare, Refresh, Setup
 from ..outcomes import Claimed, Edition, Prepared, Refreshed
-from ..run import REPAIR, CapacityWait
+from ..plans.plan import Routing
+from ..run import REPAIR, CapacityWait, Run, route
 from ..step import Step
-from . import checks, decisions, landing
+from . import checks, decisions, landing, sessions
 
 
 def begin(step: Step) -> None:
@@ -30,9 +32,11 @@ def proceed(step: Step) -> bool:
     if run.phase == "preflight" and run.capacity:
         return False
     if run.plan_is_stale:
+        if run.work or run.pending or not all(map(sessions.is_probe, run.open_jobs())):
+            return False  # the plan changes only while nothing relies on it
         due = options.start_at or 0
         reason = "the start time" if due > step.now else ""
-        if reason and not run.open_jobs(Refresh):
+        if reason:
             step.emit("waiting", f"for {reason}", reason=reason, until=due)
         return _await(step, Refresh(lane=0, due=due, waiting_for=reason))
     return True
@@ -41,6 +45,10 @@ def proceed(step: Step) -> bool:
 def claimed(step: Step, outcome: Claimed) -> None:
     step.set(host=outcome.host, worker=outcome.worker, request=outcome.request)
     step.replan(Edition(plan=outcome.plan, source=outcome.request.file.source))
+    if outcome.finished:
+        reason = "the plan is finished, so nothing was started"
+        step.emit("no-pr", reason, reason=reason)
+        step.end(Exit.OK, reason, then="")
 
 
 def prepared(step: Step, outcome: Prepared) -> None:
@@ -52,7 +60,6 @@ def prepared(step: Step, outcome: Prepared) -> None:
         for key, entry in outcome.ledger.passed_over.items()
         if options.decide_stops and key in still_stuck
     }
-    has_work = options.goal or outcome.ledger.repair or schedule.left(step.run.plan)
     step.set(
         head=outcome.head,
         ahead=outcome.ahead,
@@ -60,8 +67,8 @@ def prepared(step: Step, outcome: Prepared) -> None:
         pr=outcome.pr or step.run.pr,
         ledger=outcome.ledger.but(passed_over=passed_over),
         plan_is_stale=(options.start_at or 0) > step.now,
-        capacity=CapacityWait() if has_work else None,
     )
+    step.set(capacity=_first_probe(step.run))
     checks.open_on(step)
     decisions.open_on(step)
     landing.open_on(step)
@@ -70,7 +77,15 @@ def prepared(step: Step, outcome: Prepared) -> None:
 def refreshed(step: Step, outcome: Refreshed) -> None:
     step.replan(outcome.edition)
     step.remember(carried=outcome.carried)
-    step.set(plan_is_stale=False)
+    step.set(plan_is_stale=False, rejected_since=None)
+
+
+def _first_probe(run: Run) -> CapacityWait | None:
+    """It asks as the first session will, since a limit may hold one model alone."""
+    if run.request.options.goal or run.ledger.repair:
+        return CapacityWait(routes=(Routing(),))
+    ready = schedule.ready(run.plan, (), run.ledger.passed_over, parallel=False)
+    return CapacityWait(routes=(route(ready[0].routing),)) if ready else None
 
 
 def _await(step: Step, job: Job) -> bool:

@@ -4,6 +4,7 @@ from ..jobs import Session
 from ..ledger import Repair
 from ..outcomes import SessionEnded
 from ..reports import Review
+from ..run import REPAIR
 from ..step import Step
 from ..text import count
 from . import sessions
@@ -16,6 +17,8 @@ def proceed(step: Step) -> bool:
     state = run.review
     if not run.request.config.loop.review or state.over or run.ledger.description or not run.ahead:
         return True
+    if run.request.options.repair_pr or REPAIR in run.ledger.passed_over:
+        return True  # the first begins at the CI wait, and in the second no finding is repaired
     if sessions.is_requested(step, "review"):
         return False
     if state.commit == run.head:  # the repair changed nothing, so its findings stand

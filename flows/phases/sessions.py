@@ -5,9 +5,8 @@ from ..capacity import CHECKING, explain
 from ..errors import Exit
 from ..jobs import Session
 from ..outcomes import Held, Outcome, SessionEnded
-from ..plans.plan import Routing
 from ..reports import Rejection
-from ..run import CapacityWait
+from ..run import CapacityWait, route
 from ..step import Step
 
 MOST_DEATHS = 5
@@ -18,27 +17,30 @@ INTERRUPTED = (
 
 
 def request(step: Step, job: Session) -> None:
-    step.set(pending=(*step.run.pending, job))
+    if not is_probe(job):  # `launch` sends one whenever it is needed
+        step.set(pending=(*step.run.pending, job))
+
+
+def take(step: Step, job: Session) -> None:
+    step.set(pending=tuple(other for other in step.run.pending if other is not job))
 
 
 def launch(step: Step) -> None:
-    """Start the pending sessions that may start, or the probe that they wait for."""
-    run = step.run
-    if run.ending and (run.capacity or not run.ending.drains):
+    """Start the pending sessions that may start, and the probe that the others wait for."""
+    run, wait = step.run, step.run.capacity
+    if run.ending and (wait or not run.ending.drains):
         return
-    if run.capacity:
-        if not run.paused and not any(is_probe(job) for job in run.jobs.values()):
-            step.start(_probe(step, run.capacity))
-        return
+    if wait and not run.paused and not any(map(is_probe, run.jobs.values())):
+        step.start(_probe(step, wait))
     for job in run.pending:
-        work = run.work.get(job.work)
-        if (run.paused or run.ending) and not (work and work.sessions):
+        if (wait and wait.holds(job)) or ((run.paused or run.ending) and not is_underway(job)):
             continue
         if reached := budget.exhausted(step.run):
             step.end(Exit.LIMIT, reached, drains=False)
             return
         if capped := budget.capped(step.run, job):
-            step.set(pending=tuple(other for other in step.run.pending if other is not job))
+            take(step, job)
+            work = run.work.get(job.work)
             if work and job.opens:  # it may have waited while other tasks landed
                 step.put(work.but(base=run.head))
                 capped = capped.but(base=run.head)
@@ -78,6 +80,11 @@ def is_probe(job: object) -> bool:
     return isinstance(job, Session) and job.role == "probe"
 
 
+def is_underway(job: Session) -> bool:
+    """Its lane already holds work, which a pause or a gentle stop lets it finish."""
+    return bool(job.work) and not job.opens
+
+
 def is_requested(step: Step, role: str) -> bool:
     jobs = (*step.run.pending, *step.run.jobs.values())
     return any(isinstance(job, Session) and job.role == role for job in jobs)
@@ -106,11 +113,10 @@ def _count(step: Step, job: Session, outcome: SessionEnded) -> None:
 
 
 def _resuming(job: Session, outcome: SessionEnded, why: str) -> Session:
-    """The same session again. One that the model never answered has nothing to be told."""
-    note = INTERRUPTED.format(why=why)
-    if job.resume and not outcome.usage.tokens:
-        note = job.note or note
-    return job.but(resume=outcome.conversation or job.resume, note=note, opens=False)
+    """The same session again. A turn that the model never answered is sent as it was."""
+    unanswered = job.resume and not outcome.usage.tokens
+    nudge = job.nudge if unanswered else INTERRUPTED.format(why=why)
+    return job.but(resume=outcome.conversation or job.resume, nudge=nudge, opens=False)
 
 
 def _rejected(step: Step, job: Session, outcome: SessionEnded) -> None:
@@ -131,17 +137,17 @@ def _rejected(step: Step, job: Session, outcome: SessionEnded) -> None:
 
 
 def _wait(step: Step, job: Session, rejection: Rejection, next_probe: float) -> None:
-    if not is_probe(job):
-        request(step, job)
+    request(step, job)
     before = step.run.capacity
-    step.set(capacity=CapacityWait(rejection=rejection, next_probe=next_probe))
+    routes = tuple(dict.fromkeys((*(before.routes if before else ()), route(job.routing))))
+    step.set(capacity=CapacityWait(rejection=rejection, next_probe=next_probe, routes=routes))
     if rejection == CHECKING:
         return
     first = step.run.rejected_since is None
     if first:
         step.set(rejected_since=step.now)
     reason = explain(rejection)
-    if not (before and before.rejection and before.rejection.kind == rejection.kind):
+    if not (before and before.rejection and explain(before.rejection) == reason):
         step.emit(
             "waiting",
             f"for {reason}",
@@ -167,12 +173,11 @@ def _deadline(step: Step) -> float:
 
 
 def _probe(step: Step, wait: CapacityWait) -> Session:
-    model = step.run.pending[0].routing.model if step.run.pending else None
     return Session(
         role="probe",
         template="probe",
         title="probe",
-        routing=Routing(model=model),
+        routing=wait.routes[0],
         due=min(wait.next_probe, _deadline(step)),
         waiting_for=explain(wait.rejection) if wait.rejection else "",
     )
@@ -191,7 +196,7 @@ def _spent_task_budget(step: Step, job: Session, outcome: SessionEnded) -> bool:
 
 def _met_cap(step: Step, job: Session, outcome: SessionEnded) -> None:
     request(step, _resuming(job, outcome, "it used its share of the run's budget"))
-    had_a_share = job.lane and (outcome.usage.tokens or outcome.usage.cost_usd)
-    if not had_a_share:
+    had_a_share = step.run.request.config.loop.parallel > 1
+    if not (had_a_share and (outcome.usage.tokens or outcome.usage.cost_usd)):
         limit = budget.cost_limit if outcome.cause == "cost" else budget.token_limit
         step.end(Exit.LIMIT, limit(step.run), drains=False)

@@ -34,7 +34,9 @@ def proceed(step: Step) -> bool:
 
 
 def _begin(step: Step, task: Task, lane: int) -> None:
-    step.set(phase="task", iterations=step.run.iterations + 1)
+    step.set(phase="task", iterations=step.run.iterations + 1, repair_granted=False)
+    if checks.configured(step.run):
+        step.remember(begun=task.id)
     note = ""
     if task.mark.state == "blocked":
         note = (
@@ -75,10 +77,8 @@ def _repair(step: Step) -> bool:
 def _nothing_is_left(step: Step) -> bool:
     run = step.run
     left = schedule.left(run.plan)
-    if not left and not run.ledger.repair:
+    if run.forced or not (left or run.ledger.repair):
         return True
-    if run.phase in ("wrap-up", "pull-request", "ci"):
-        return True  # the wrap-up was forced already
     entries = passed_over(run)
     listed = ", ".join(f"line {entry['line']} ({entry['strategy']})" for entry in entries[:20])
     summary = f"{text.count(len(entries), 'task')}: {listed}"
@@ -88,7 +88,7 @@ def _nothing_is_left(step: Step) -> bool:
         reason = f"only passed-over tasks are left: {titles}"
         step.end(Exit.PASSED_OVER, reason, "planloop continue --force-wrap-up")
         return False
-    step.set(phase="wrap-up")
+    step.set(forced=True)
     return True
 
 

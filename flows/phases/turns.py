@@ -27,12 +27,7 @@ def ended(step: Step, job: Session, outcome: SessionEnded) -> None:
         step.set(ledger=step.run.ledger.learning(report.findings))
     if work.verdict:
         # It had its verdict before, and this session was to clear the way for its commit.
-        cleared = isinstance(report, TaskReport) and report.status == "done"
-        conclude(
-            step,
-            work.but(abandoned=bool(work.kept and work.conflicts) and not cleared),
-            work.verdict,
-        )
+        _land_again(step, work, isinstance(report, TaskReport) and report.status == "done")
     elif isinstance(report, Description):
         step.remember(description=report)
         conclude(step, work, Verdict(finished=True))
@@ -55,11 +50,17 @@ def ended(step: Step, job: Session, outcome: SessionEnded) -> None:
 def interrupt(step: Step, work: Work) -> None:
     """Keep what the work has so far, since the run is ending under it."""
     ending = step.run.ending
-    if ending and ending.cancels and work.role == "task":
+    if work.verdict:
+        _land_again(step, work, cleared=False)
+    elif ending and ending.cancels and step.run.is_ending and work.role == "task":
         marks = {work.id: Mark(state="blocked", blocker="stopped by the user")}
         conclude(step, work, Verdict(finished=False, marks=marks))
     else:
         conclude(step, work, Verdict(finished=False))
+
+
+def _land_again(step: Step, work: Work, cleared: bool) -> None:
+    step.put(work.but(landing=True, abandoned=bool(work.kept and work.conflicts) and not cleared))
 
 
 def _done(step: Step, work: Work, report: TaskReport) -> None:
@@ -72,9 +73,8 @@ def _done(step: Step, work: Work, report: TaskReport) -> None:
 
 def _unfinished(step: Step, work: Work, outcome: SessionEnded) -> None:
     report = outcome.report if isinstance(outcome.report, TaskReport) else None
-    idle = 0 if outcome.changes != work.changes else step.run.idle_turns.get(work.id, 0) + 1
-    step.set(idle_turns={**step.run.idle_turns, work.id: idle})
-    work = work.but(turns=work.turns + 1, changes=outcome.changes)
+    idle = 0 if outcome.changes != work.changes else work.idle_turns + 1
+    work = work.but(turns=work.turns + 1, idle_turns=idle, changes=outcome.changes)
     if idle >= MOST_IDLE_TURNS:
         said = f'last said "{one_line(report.summary)}"' if report else "gave no report"
         sources = step.run.request.config.loop.setting_sources
@@ -94,8 +94,7 @@ def _unfinished(step: Step, work: Work, outcome: SessionEnded) -> None:
 
 def _failed(step: Step, work: Work, reason: str) -> None:
     failures = work.failures + 1 if reason == work.failure else 1
-    work = work.but(failure=reason, failures=failures, turns=0, conversation=None)
-    step.set(idle_turns={**step.run.idle_turns, work.id: 0})
+    work = work.but(failure=reason, failures=failures, turns=0, idle_turns=0, conversation=None)
     counts = work.id != REPAIR
     if failures >= MOST_SAME_FAILURES:
         _stop(step, work, "failed", f"{failures} sessions in a row failed the same way: {reason}")

@@ -4,9 +4,10 @@ from typing import Any
 
 from ..jobs import Session
 from ..plans.plan import Routing
-from ..reports import Conversation, Role
+from ..reports import Role
 from ..run import GOAL, REPAIR, WRAP_UP, Run, Verdict, Work, lane_ref
 from ..step import Step
+from ..text import paragraphs
 from . import sessions
 
 LABELS = {REPAIR: "repair", WRAP_UP: "wrap-up"}
@@ -20,42 +21,35 @@ def begin(
     title: str,
     *,
     lane: int = 0,
-    brief: str = "",
     note: str = "",
-    conversation: Conversation | None = None,
-    merging: str = "",
-    conflicts: tuple[str, ...] = (),
+    nudge: str = "",
+    **fields: Any,
 ) -> None:
     run = step.run
-    task = run.plan.task(work_id)
+    task, answer = run.plan.task(work_id), run.request.options.note
+    if answer and (run.working_since is None or (task and task.mark.state == "blocked")):
+        note = paragraphs(note, f"The user's answer: {answer}")
     work = Work(
         id=work_id,
         role=role,
         template=template,
         title=title,
         line=task.line if task else None,
-        brief=brief,
+        note=paragraphs(note, run.notes.get(work_id, "")),
         lane=lane,
         base=run.head,
         started_at=step.now,
-        conversation=conversation,
-        merging=merging,
-        conflicts=conflicts,
+        **fields,
     )
     step.put(work)
-    approaches = dict(run.approaches)
-    notes = [note, approaches.pop(work_id, "")]
-    if run.working_since is None and run.request.options.note:
-        notes.append(f"The user's answer: {run.request.options.note}")
-    step.set(approaches=approaches, working_since=run.working_since or step.now)
+    step.set(working_since=run.working_since or step.now)
     if work_id != WRAP_UP:
         announce(step, "task-start", work_id, f'"{title}"', text=title, lane=lane)
-    sessions.request(
-        step, session(step.run, work, "\n\n".join(filter(None, notes))).but(opens=True)
-    )
+    # A merge is in the checkout before its session is.
+    sessions.request(step, session(step.run, work, nudge).but(opens=not work.merging))
 
 
-def session(run: Run, work: Work, note: str) -> Session:
+def session(run: Run, work: Work, nudge: str) -> Session:
     """The next turn of the work's own conversation, or its first."""
     task = run.plan.task(work.id)
     return Session(
@@ -64,7 +58,8 @@ def session(run: Run, work: Work, note: str) -> Session:
         title=work.title,
         work=work.id,
         brief=work.brief,
-        note=note,
+        note=work.note,
+        nudge=nudge,
         lane=work.lane,
         base=work.base,
         resume=work.conversation,

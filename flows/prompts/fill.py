@@ -9,7 +9,7 @@ from string import Template
 from ..jobs import Session
 from ..plans.excerpt import describe, excerpt
 from ..run import Run
-from ..text import plain, some
+from ..text import paragraphs, plain, some
 
 # Whatever a template or a task starts with, the prompt never starts with a slash command.
 OPENING = "This is an unattended planloop session.\n\n"
@@ -29,8 +29,8 @@ def bundled(name: str) -> str:
 
 def prompt(run: Run, job: Session, found: Mapping[str, str] | None = None) -> str:
     """What a session is handed. `found` has the values that only its host can supply."""
-    if job.resume and job.note:
-        return OPENING + job.note + "\n"
+    if job.resume and job.nudge:
+        return OPENING + job.nudge + "\n"
     template = Template(_template(run, job.template))
     sources, values = _sources(run, job), {"skills": "", **(found or {})}
     wanted = [name for name in template.get_identifiers() if name in sources]
@@ -70,7 +70,7 @@ def _sources(run: Run, job: Session) -> dict[str, Callable[[], str]]:
             "What earlier sessions found", "\n".join(f"- {item}" for item in run.ledger.findings)
         ),
         "brief": lambda: as_data(job.brief),
-        "note": lambda: _section("Before you start", job.note),
+        "note": lambda: _section("Before you start", paragraphs(job.note, job.nudge)),
         "criteria": lambda: _criteria(run),
         "base": lambda: place.base,
         "base_ref": lambda: place.base_ref,

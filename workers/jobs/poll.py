@@ -6,6 +6,7 @@ from ...flows.errors import Exit, PlanloopError
 from ...flows.github import CiStatus
 from ...flows.jobs import Poll
 from ...flows.outcomes import Later, Polled
+from ...flows.phases.ci import may_repair
 from ..context import Context
 from ..tools.github import GitHub
 
@@ -51,9 +52,8 @@ def handle(context: Context, job: Poll) -> Polled | Later:
         )
         raise PlanloopError(message, Exit.HALTED)
     expects_ci = bool(status.checks or git("ls-tree", run.head, "--", *CI_FILES))
-    may_repair = run.ci_repairs < run.request.config.ci.attempts
     return Polled(
-        status=status, expects_ci=expects_ci, log=_logs(github, status) if may_repair else ""
+        status=status, expects_ci=expects_ci, log=_logs(github, status) if may_repair(run) else ""
     )
 
 

@@ -7,6 +7,7 @@ from ...flows.phases import checks, tasks
 from ...flows.pull_request import Facts, compose, fallback_description
 from ...flows.reports import Description, Usage
 from ...flows.run import Run
+from ...flows.view import View
 from ..context import Context
 from ..records import Records
 from ..tools.github import GitHub
@@ -19,7 +20,7 @@ def handle(context: Context, job: Publish) -> Published:
     github = GitHub(place.github, context.env)
     facts = _facts(context)
     existing = github.find(place.branch)
-    if existing and existing.state == "merged" and run.pr:
+    if existing and existing.state != "open" and run.pr:  # a person has had the last word
         return Published(pr=existing, opened=False)
     existing = existing if existing and existing.state == "open" else None
     written = compose(facts, existing)
@@ -48,15 +49,14 @@ def _facts(context: Context) -> Facts:
     run = context.run
     ledger = run.ledger
     records = Records(context.store.redis)
-    usage = Usage()
-    for view in records.views(records.ids_in(run.request.repository)):
-        if (view["run"]["plan"], view["run"]["branch"]) == (
-            run.request.file.name,
-            run.request.place.branch,
-        ):
-            usage += Usage.model_validate(view["usage"])
+    views = [
+        view
+        for view in records.views(reversed(records.ids_in(run.request.repository)))
+        if view["run"]["plan"] == run.request.file.name
+        and view["run"]["branch"] == run.request.place.branch
+    ]
     return Facts(
-        description=ledger.description or _from_reports(records, run),
+        description=ledger.description or _from_reports(records, views, run),
         tasks=run.plan.tasks,
         checks=tuple(
             command.run
@@ -77,12 +77,14 @@ def _facts(context: Context) -> Facts:
             *run.request.reminders,
             *(f"Review: {finding}" for finding in run.review.findings),
         ),
-        usage=usage,
+        usage=sum((Usage.model_validate(view["usage"]) for view in views), Usage()),
         closes=() if ledger.passed_over else run.plan.closes,
     )
 
 
-def _from_reports(records: Records, run: Run) -> Description:
-    done = (event["data"] for event in records.events(run.id) if event["name"] == "task-done")
+def _from_reports(records: Records, views: list[View], run: Run) -> Description:
+    """Those of the plan's earlier runs on the branch too."""
+    events = (event for view in views for event in records.events(view["run"]["id"]))
+    done = (event["data"] for event in events if event["name"] == "task-done")
     title = run.plan.title or run.request.file.stub
     return fallback_description(title, [(data["text"], data["summary"]) for data in done])

@@ -84,7 +84,7 @@ def _launch(context: Context, job: Session, process: Detached, argv: list[str]) 
     request = run.request
     if not (job.opens and job.lane):
         context.need_checkout(path)
-    if job.opens and job.template != "repair-conflict":  # a merge takes its own snapshot
+    if job.opens:
         if job.lane:
             worktrees.bring_lane_to(context, job.lane, job.base)
         tree = guard(context.git(path), None if job.lane else request.place.branch, job.base)

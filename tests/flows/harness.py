@@ -1,0 +1,323 @@
+"""Drives `advance` as the workers would, with no Redis, git or sleep.
+
+A job is known by a short name: `task A`, `repair`, `check stage`, `commit A`, `poll`. Each gets
+the outcomes that were scripted for it, and after those one that lets the run go on. Every step
+is checked against what must hold of any run.
+"""
+
+from itertools import count
+
+from planloop.flows import outcomes as out
+from planloop.flows.config import Config
+from planloop.flows.controls import Begin, Finished, Started
+from planloop.flows.flow import advance
+from planloop.flows.github import CiCheck, CiStatus, PullRequest
+from planloop.flows.jobs import Check, Commit, Session
+from planloop.flows.ledger import Ledger
+from planloop.flows.plans.read import read_goal, read_plan
+from planloop.flows.prompts.fill import prompt
+from planloop.flows.reports import (
+    Conversation,
+    Decision,
+    Description,
+    Rejection,
+    Review,
+    TaskReport,
+    Usage,
+)
+from planloop.flows.request import Options, Place, PlanFile, Request
+from planloop.flows.run import Run
+from planloop.flows.view import view_of
+
+PLACE = Place(branch="feat/plan", base="main", has_remote=True, github="acme/widgets")
+PR = PullRequest(number=1, url="https://github.com/acme/widgets/pull/1")
+USAGE = Usage(input_tokens=90, output_tokens=10, cost_usd=1)
+HOLD = "hold"
+"""In a script: the job starts, and runs until the test ends it."""
+
+
+def plan_of(*tasks):
+    """`"B after=A"` is a task with B as title and id. Task n is on line n, headings aside."""
+    lines = (
+        task if task.startswith("#") else f"- [ ] {task.split()[0]} {{id={task}}}" for task in tasks
+    )
+    return "\n".join(lines) + "\n"
+
+
+def ended(cause="ended", **fields):
+    return out.SessionEnded(cause=cause, **{"usage": USAGE, **fields})
+
+
+def says(status, changes="", **fields):
+    return ended(report=TaskReport(status=status, summary=status, **fields), changes=changes)
+
+
+def fails(message="it broke"):
+    return ended("failed", message=message)
+
+
+def decides(strategy, **fields):
+    return ended(report=Decision(strategy=strategy, reason="because", **fields))
+
+
+def finds(*findings):
+    return ended(report=Review(findings=findings))
+
+
+def rejected(kind="window", seconds=60, model=None, usage=None):
+    rejection = Rejection(kind=kind, model=model)
+    return lambda flow, job: ended(
+        "rejected", rejection=rejection, next_probe=flow.now + seconds, usage=usage or Usage()
+    )
+
+
+def exits(code, *failures):
+    """Each of a check's commands ends so."""
+    result = {"exit_code": code, "failures": failures, "output": "the output"}
+    return lambda flow, job: out.Checked(
+        results=tuple(out.CheckResult(command=command, **result) for command in job.commands)
+    )
+
+
+def shows(*states, log="", expects_ci=True, **status):
+    """A poll that finds checks in these states."""
+    checks = tuple(CiCheck(name=f"ci-{n}", state=state) for n, state in enumerate(states))
+
+    def poll(flow, job):
+        fields = {"state": "open", "head": flow.run.head, "mergeable": "yes", **status}
+        found = CiStatus(checks=checks, **fields)
+        return out.Polled(status=found, log=log, expects_ci=expects_ci or bool(checks))
+
+    return poll
+
+
+def conflicts(flow, job):
+    kept = "refs/kept" if isinstance(job, Commit) else ""
+    return out.Conflicted(commit=flow.run.head if kept else "base", paths=("a.py",), kept=kept)
+
+
+def unchanged(flow, job):
+    return out.Committed(head=flow.run.head)
+
+
+DONE, BLOCKED, RED = says("done"), says("blocked", blockers=("no key",)), exits(1)
+
+
+def name_of(job):
+    match job:
+        case Session(role="task"):
+            return f"task {job.title}"
+        case Session():
+            return job.role
+        case Commit():
+            return f"commit {job.work.lstrip(':')}"
+        case Check():
+            return f"check {job.title}"
+        case _:
+            return job.kind
+
+
+class Flow:
+    def __init__(self, *tasks, options=None, request=None, **config):
+        options, text = Options(**options or {}), plan_of(*tasks or ("A", "B", "C"))
+        asked = {"place": PLACE, "file": PlanFile(name="plan.md", stub="plan"), **(request or {})}
+        self._commits = count(1)
+        self._begin(
+            Request(options=options, config=Config.model_validate(config), **asked),
+            (read_goal if options.goal else read_plan)(text, "plan.md"),
+            Ledger(start="start"),
+            "start",
+        )
+
+    def _begin(self, request, plan, ledger, head):
+        host = "" if request.source else "here"
+        self.run = Run(id="r", started_at=1, request=request, plan=plan, host=host, worker="w")
+        self._found = (ledger, head)
+        self.now, self.log, self.prompts, self._scripts = 1000.0, [], [], []
+        self._events, self._lanes = [], {}
+        self.send(Begin())
+
+    def again(self, head=None, **options):
+        """Start a new run on what this one has left."""
+        run = self.run
+        request = run.request.but(options=run.request.options.but(**options))
+        self._begin(request, run.plan, run.ledger, head or run.head or self._found[1])
+        return self
+
+    def on(self, name, *outcomes):
+        """Script the next jobs whose names start so. After `...`, the last outcome repeats."""
+        self._scripts.append((name, list(outcomes)))
+        return self
+
+    def play(self, most=2000):
+        """Carry out jobs in order of time, until none is left that is not held."""
+        for _ in range(most):
+            waiting = [job for job in self.run.jobs.values() if job.started_at is None]
+            if not waiting:
+                return self
+            job = min(waiting, key=lambda job: (job.due, job.id))
+            self.start(job)
+            if (outcome := self._scripted(job)) is not HOLD:
+                self.finish(job, outcome)
+        raise AssertionError(f"the run does not end: {self.log[-12:]}")
+
+    def end(self, name, outcome=None):
+        """End a held job, and play on."""
+        (job,) = (job for job in self.run.jobs.values() if name_of(job).startswith(name))
+        self.finish(job, outcome)
+        return self.play()
+
+    def steer(self, control):
+        self.send(control)
+        return self.play()
+
+    def start(self, job):
+        self.now = max(self.now, job.due) + 0.001
+        self.log.append(name_of(job))
+        if isinstance(job, Session):
+            self.prompts.append((job, prompt(self.run, job)))
+            if job.opens:
+                self._lanes[job.lane] = job.base
+        self.send(Started(job.id))
+
+    def finish(self, job, outcome=None):
+        outcome = outcome(self, job) if callable(outcome) else outcome or self._benign(job)
+        match job, outcome:
+            case Session(), out.SessionEnded() if job.role != "probe":
+                outcome = outcome.but(conversation=job.resume or Conversation(id=f"s{job.id}"))
+            case Commit(), _ if job.lane:
+                assert job.base == self._lanes[job.lane], "its lane is on another commit"
+                if isinstance(outcome, out.Conflicted | out.CommitRefused):
+                    self._lanes[job.lane] = self.run.head
+        self.send(Finished(job.id, outcome))
+
+    def send(self, input):
+        before = self.run
+        step = advance(before, input, self.now)
+        self.run = step.run
+        self._events += step.events
+        if step.run is before:
+            assert not (step.jobs or step.events or step.history)
+        else:
+            assert step.run.version == before.version + 1
+            self._check(step)
+        return step
+
+    # What happened
+
+    @property
+    def code(self):
+        return self.view["run"]["exit_code"]
+
+    @property
+    def reason(self):
+        return self.view["run"]["reason"]
+
+    @property
+    def view(self):
+        return view_of(self.run)
+
+    @property
+    def open(self):
+        return sorted(map(name_of, self.run.jobs.values()))
+
+    @property
+    def work(self):
+        """The sessions but probes, in order: a task's by its title, any other by its role."""
+        jobs = (job for job, _ in self.prompts if job.role != "probe")
+        return " ".join(name_of(job).removeprefix("task ") for job in jobs)
+
+    @property
+    def marks(self):
+        return " ".join(task.mark.state for task in self.run.plan.tasks)
+
+    def sessions(self, name):
+        return [job for job, _ in self.prompts if name_of(job).startswith(name)]
+
+    def told(self, name):
+        return [text for job, text in self.prompts if name_of(job).startswith(name)]
+
+    def events(self, name, field=None):
+        found = [event.data for event in self._events if event.name == name]
+        return [data[field] for data in found] if field else found
+
+    def new_commit(self):
+        return f"commit-{next(self._commits)}"
+
+    def _scripted(self, job):
+        for name, outcomes in self._scripts:
+            if outcomes and name_of(job).startswith(name):
+                return outcomes[0] if outcomes[1:] == [...] else outcomes.pop(0)
+        return None
+
+    def _benign(self, job):
+        run = self.run
+        match job.kind:
+            case "claim":
+                host = f"host-{run.epoch}"
+                return out.Claimed(host=host, worker=host, request=run.request, plan=run.plan)
+            case "prepare":
+                ledger, head = (run.ledger, self.new_commit()) if run.epoch else self._found
+                pr = PR if run.request.options.repair_pr else None
+                return out.Prepared(
+                    head=head,
+                    edition=run.edition,
+                    ledger=ledger,
+                    ahead=head != "start" or bool(pr),
+                    pushed=head if pr else "",
+                    pr=pr,
+                )
+            case "refresh":
+                return out.Refreshed(edition=run.edition, carried="")
+            case "session" if not run.wants(job):
+                return ended("cancelled")
+            case "session":
+                described = ended(report=Description(title="Title", body="Body"))
+                others = {"wrap-up": described, "review": finds(), "decision": decides("stop")}
+                return out.Done() if job.role == "probe" else others.get(job.role, DONE)
+            case "commit" if job.abandons:
+                return out.SetAside(ref="refs/kept")
+            case "commit":
+                return out.Committed(head=run.head if job.work == ":wrap-up" else self.new_commit())
+            case "check":
+                return exits(0)(self, job) if run.wants(job) else out.Cancelled()
+            case "sync":
+                return out.Synced(head=run.head)
+            case "publish":
+                return out.Published(pr=PR, opened=not run.pr)
+            case "poll":
+                return shows("passed")(self, job)
+            case _:
+                return out.Done()
+
+    def _check(self, step):
+        run, jobs = step.run, step.run.open_jobs()
+        view_of(run)
+        if run.ended_at is None:
+            assert jobs or (run.paused and not run.ending), "it waits for nothing"
+        else:
+            assert not (jobs or run.work or run.pending)
+            assert run.ending.reason and (run.ending.next or not run.ending.code)
+            assert len(self.events("exit")) == 1
+
+        lanes = [job.lane for job in jobs if job.lane is not None]
+        assert len(lanes) == len(set(lanes)), "two jobs share a lane"
+        commits = run.open_jobs(Commit)
+        assert len(commits) <= 1 and not (any(job.lane for job in commits) and 0 in lanes)
+
+        assert not any(map(self._redoes, step.jobs.values())), "a finished task is worked on"
+        finished = [task for task in self.events("task-done", "task") if task[0] != ":"]
+        assert len(finished) == len(set(finished)), "a task is done twice"
+
+        limits, sessions = run.request.config.limits, run.open_jobs(Session)
+        if any(isinstance(job, Session) and job.role != "probe" for job in step.jobs.values()):
+            if limits.cost is not None:
+                held = sum(job.cost_cap or 0 for job in sessions)
+                assert held <= limits.cost - run.usage.cost_usd + 1e-5
+            if limits.tokens is not None:
+                held = sum(job.token_cap or 0 for job in sessions)
+                assert held <= limits.tokens - run.usage.tokens
+
+    def _redoes(self, job):
+        task = isinstance(job, Session | Commit) and self.run.plan.task(job.work)
+        return task and task.mark.state == "done"

@@ -1,0 +1,244 @@
+"""Any plan, any options, and any order of starts, outcomes, repeats and controls.
+
+The harness checks each step. FLOW_EXAMPLES=20000 makes this a long search.
+"""
+
+import os
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from planloop.flows import forecast, schedule
+from planloop.flows import outcomes as out
+from planloop.flows.capacity import CHECKING
+from planloop.flows.controls import (
+    Begin,
+    Finished,
+    HostLost,
+    Pause,
+    Release,
+    Resume,
+    Started,
+    StopRequest,
+)
+from planloop.flows.errors import Exit
+from planloop.flows.plans.plan import Mark
+from planloop.flows.plans.read import mark, read_plan
+from planloop.flows.reports import Decision, Rejection, Usage
+from planloop.flows.request import Source
+from planloop.flows.run import Run
+from tests.flows.harness import (
+    BLOCKED,
+    PLACE,
+    RED,
+    Flow,
+    conflicts,
+    decides,
+    ended,
+    exits,
+    fails,
+    finds,
+    plan_of,
+    rejected,
+    says,
+    shows,
+    unchanged,
+)
+
+SEEDED = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=int(os.environ.get("FLOW_EXAMPLES", 200)),
+    suppress_health_check=list(HealthCheck),
+)
+
+
+@st.composite
+def graphs(draw):
+    tasks = []
+    for number in range(draw(st.integers(1, 7))):
+        needs = st.sets(st.sampled_from([f"T{n}" for n in range(number)] or ["none"]), max_size=2)
+        after = draw(st.none() | needs | st.just(set()))
+        declared = "" if after is None else f" after={','.join(sorted(after)) or 'none'}"
+        extra = draw(st.sampled_from(["", "", " budget=1.5", " model=opus", " tests=full"]))
+        stage = [f"# Stage: {number}"] if draw(st.integers(0, 3)) == 3 else []
+        tasks += [*stage, f"T{number}{declared}{extra}"]
+    return tasks
+
+
+@st.composite
+def flows(draw):
+    def maybe(*values):
+        return draw(st.sampled_from(values))
+
+    named = Decision(strategy=maybe("retry", "jump", "stop"), reason="named", approach="anew")
+    deciding = {
+        "decide_stops": True,
+        "force_wrap_up": maybe(True, False),
+        "decision": maybe(None, None, named),
+        "ask_caller": maybe(False, False, False, True),
+    }
+    options = maybe(deciding, deciding, {}, {}, {"goal": True}, {"repair_pr": 1})
+    start = maybe({}, {}, {"as_worktree": True}, {"start_at": 5000}, {"after_run": "other"})
+    flow = Flow(
+        *draw(graphs()),
+        options=options if "repair_pr" in options else options | start,
+        request={
+            "place": PLACE if "repair_pr" in options else PLACE.but(github=maybe("a/b", None)),
+            "source": maybe(None, None, Source(url="url", ref="main", pool="pool")),
+            "notifies": maybe(False, True),
+        },
+        loop={
+            "parallel": draw(st.integers(1, 4)),
+            "retries": draw(st.integers(0, 3)),
+            "retriesOnContinue": draw(st.integers(0, 3)),
+            "review": maybe(False, True),
+            "forceWrapUp": {"maxNewFailures": maybe(0, 2)},
+        },
+        checks={level: maybe([level], []) for level in ("task", "stage", "loop")},
+        limits=maybe({}, {}, {}, {"cost": 9.5}, {"tokens": 950}, {"iterations": 4}),
+        capacity={"maxWaitMinutes": maybe(None, None, 2)},
+        ci={"attempts": maybe(2, 0, 1), "wait": maybe(True, True, False)},
+    )
+    if "repair_pr" in options:
+        flow.run = flow.run.but(plan=flow.run.plan.but(tasks=()))
+    return flow
+
+
+def held(rejection):
+    return lambda flow, job: out.Held(rejection=rejection, next_probe=flow.now + 50)
+
+
+def edited(flow, job):
+    """The user has ticked the first task that was left."""
+    ticks = {task.id: Mark(state="done") for task in schedule.left(flow.run.plan)[:1]}
+    return out.Refreshed(edition=out.Edition(plan=mark(flow.run.plan, ticks)), carried="")
+
+
+def refused(flow, job):
+    return out.CommitRefused(output="no", base=flow.run.head, repairable=job.id % 4 > 0)
+
+
+def merged(flow, job):
+    return out.Synced(head=flow.new_commit())
+
+
+ANY_SESSION = [
+    held(Rejection(kind="window")),
+    held(CHECKING),
+    rejected("credits"),
+    rejected("window", model="opus", usage=Usage(input_tokens=5)),
+    ended(),
+    fails(),
+    *map(ended, ("timeout", "died", "unresumable", "cost", "tokens")),
+]
+WORK = [BLOCKED, BLOCKED, fails(), fails("other"), says("continue"), says("continue", "changed")]
+TROUBLE = {
+    "task": WORK * 2 + ANY_SESSION,
+    "repair": WORK * 2 + ANY_SESSION,
+    "goal": [says("continue", "changed", remaining=("T0",))] * 6 + WORK + ANY_SESSION,
+    "wrap-up": ANY_SESSION,
+    "review": [finds("one"), finds("two")] * 5 + ANY_SESSION,
+    "decision": [
+        *[decides("jump"), decides("retry", approach="anew")] * 6,
+        *(decides("defer", after=f"T{number}") for number in range(7)),
+        *ANY_SESSION,
+    ],
+    "probe": ANY_SESSION,
+    "commit": [refused, unchanged],
+    "check": [RED, exits(1, "a > b"), exits(1, "a > b", "a > c")],
+    "sync": [conflicts, merged],
+    "refresh": [edited],
+    "poll": [
+        *[shows("failed", "pending", log="log"), shows("passed", mergeable="no")] * 3,
+        *(shows(state) for state in ("failed", "pending", "needs-approval")),
+        *(shows(state=state) for state in ("open", "closed", "merged")),
+        shows("passed", mergeable="unknown"),
+        shows("passed", head="older"),
+    ],
+}
+DISASTERS = [
+    out.Failed(message="it failed"),
+    out.Failed(message="it crashed", crashed=True),
+    out.Failed(message="it was refused", code=Exit.REFUSED),
+    out.Cancelled(),
+]
+LATER = [out.Later(reason="the remote"), out.Later(reason="its turn", seconds=30)]
+
+
+def troubles(flow, job):
+    found = TROUBLE.get(getattr(job, "role", job.kind), LATER)
+    match job.kind:
+        case "commit" if job.abandons:
+            return [None]
+        case "commit" if job.lane and job.base != flow.run.head:
+            return [conflicts] * 4 + found
+        case "commit" if job.conflicts:
+            return [out.SetAside(ref="refs/kept"), *found]
+        case "push" if flow.run.request.source:
+            return [out.Superseded(), *found]
+        case "poll" | "sync":
+            return found + LATER
+    return found
+
+
+def make(flow, kind, which, how):
+    """One move. Most are a job's start or end, so that runs get far."""
+    run = flow.run
+    jobs = list(run.jobs.values())
+    if run.paused and (not jobs or kind < 10):
+        flow.send(Resume())
+    elif kind == 99:
+        flow.send(StopRequest(after_task=how % 2 == 0))
+    elif kind >= 92:
+        flow.send([Pause(), Pause(), Resume(), Release(), HostLost(run.host)][how % 5])
+    elif kind >= 89:
+        gone = [number for number in range(run.last_job + 2) if number not in run.jobs]
+        number = gone[which % len(gone)]
+        for stale in (Begin(), Started(number), Finished(number, BLOCKED), HostLost("another")):
+            assert flow.send(stale).run is run
+    elif jobs:
+        job = jobs[which % len(jobs)]
+        if job.started_at is None or kind == 88:
+            flow.start(job)
+        if kind == 87:
+            login = [rejected("authentication")] * 2 if job.kind == "session" else []
+            flow.finish(job, (fatal := DISASTERS + login)[how % len(fatal)])
+        elif kind < 75:
+            possible = troubles(flow, job) if kind % 5 >= 3 else [None]
+            flow.finish(job, possible[how % len(possible)])
+
+
+@SEEDED
+@given(flows(), st.integers(0, 120), st.randoms(use_true_random=True))
+def test_a_run_holds_together_and_ends_whatever_happens(flow, moves, random):
+    for _ in range(moves):
+        make(flow, *(random.randrange(100) for _ in range(3)))
+        if flow.code is not None and not flow.run.jobs and not flow.run.request.source:
+            flow.again()  # the next run takes over whatever this one has left
+    assert Run.model_validate_json(flow.run.model_dump_json()) == flow.run
+
+    flow.send(Resume())
+    while running := [job for job in flow.run.jobs.values() if job.started_at]:
+        flow.finish(running[0])
+    flow.play(most=120)
+
+    assert flow.code is not None
+    if flow.code == 0 and flow.run.ahead and not flow.run.forced:
+        assert flow.run.pushed == flow.run.head
+        assert flow.run.request.options.goal or not schedule.left(flow.run.plan)
+
+
+@settings(SEEDED, max_examples=100)
+@given(graphs(), st.integers(1, 4), st.lists(st.sampled_from(["open", "done", "blocked"])))
+def test_the_forecast_is_what_the_scheduler_would_do(tasks, lanes, states):
+    plan = read_plan(plan_of(*tasks), "plan.md")
+    plan = mark(plan, {t.id: Mark(state=s) for t, s in zip(plan.tasks, states, strict=False)})
+
+    for together in forecast.rounds(plan, lanes):
+        ready = schedule.ready(plan, (), (), parallel=lanes > 1)[:lanes]
+        assert [task.id for task in together] == [task.id for task in ready]
+        plan = mark(plan, {task.id: Mark(state="done") for task in together})
+
+    assert not schedule.left(plan)

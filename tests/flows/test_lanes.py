@@ -1,0 +1,70 @@
+"""Scheduling tasks and checks over several lanes."""
+
+from planloop.flows import schedule
+from planloop.flows.plans.read import read_plan
+from tests.flows.harness import BLOCKED, HOLD, RED, Flow, conflicts, plan_of
+
+APART = ("A after=none", "B after=none", "C after=none")
+TWO, TESTS = {"parallel": 2}, {"task": ["test"]}
+
+
+def test_a_task_starts_from_the_newest_commit_as_soon_as_its_needs_have_landed():
+    flow = Flow(*APART[:2], "C after=A", "D", loop={"parallel": 3}).on("task", HOLD, ...).play()
+    assert flow.open == ["task A", "task B"]
+
+    assert flow.end("task A").open == ["task B", "task C"]
+    assert flow.sessions("task C")[0].base == flow.run.head != "start"
+    assert flow.end("task C").open == ["task B"]
+    assert flow.end("task B").open == ["task D"]
+
+
+def test_priority_goes_first_and_then_the_longest_chain():
+    plan = read_plan(plan_of(*APART, "D after=B"), "plan.md")
+    plan = plan.but(tasks=tuple(t.but(priority=0 if t.id == "C" else 1) for t in plan.tasks))
+
+    assert [task.id for task in schedule.ready(plan, (), (), parallel=True)] == ["C", "B", "A"]
+    assert [task.id for task in schedule.ready(plan, (), (), parallel=False)] == ["C", "A", "B"]
+
+
+def test_a_check_overlaps_the_next_task_and_its_repair_precedes_any_further():
+    flow = Flow(loop={**TWO, "retries": 1}, checks=TESTS)
+    flow.on("check task", HOLD, RED).on("task B", HOLD).on("repair", HOLD).play()
+    assert flow.open == ["check task", "task B"]
+
+    assert flow.end("check", RED).end("task B").open == ["repair"]
+    assert (flow.end("repair").work, flow.code) == ("A B repair C wrap-up", 0)
+
+
+def test_the_end_of_a_stage_and_the_wrap_up_wait_for_the_checks():
+    flow = Flow("# Stage: 1", "A", "# Stage: 2", "B", loop=TWO, checks=TESTS)
+    flow.on("check stage", HOLD, ...).play()
+
+    assert (flow.work, flow.open) == ("A", ["check stage"])
+    assert (flow.end("check").work, flow.open) == ("A B", ["check stage"])
+
+
+def test_a_blocked_task_lets_the_others_land_and_starts_no_more():
+    flow = Flow(*APART, loop=TWO).on("task A", BLOCKED).on("task B", HOLD).play()
+
+    assert (flow.end("task B").code, flow.marks) == (13, "blocked done open")
+
+
+def test_a_conflict_goes_back_to_the_tasks_own_session():
+    flow = Flow(*APART[:2], loop=TWO).on("commit B", conflicts).play()
+
+    first, second = flow.sessions("task B")
+    assert second.resume.id == f"s{first.id}" and "a.py" in flow.told("task B")[1]
+    assert flow.code == 0
+
+
+def test_a_task_whose_conflict_stays_is_done_again_once_and_then_blocked():
+    flow = Flow(*APART, loop={"parallel": 3}).on("commit B", conflicts, None, conflicts)
+    flow.on("task B", None, BLOCKED, None, HOLD).on("task C", HOLD).play()
+
+    redone = flow.sessions("task B")[2]
+    assert (redone.resume, redone.opens) == (None, True) and "refs/kept" in flow.told("task B")[2]
+
+    flow.end("task C").end("task B", BLOCKED)
+
+    assert (flow.code, flow.marks) == (13, "done blocked done")
+    assert "refs/kept" in flow.reason
