@@ -1,0 +1,41 @@
+// Numbers and times in words.
+
+const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const CLOCK = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const two = (number) => String(number).padStart(2, "0");
+
+export function duration(seconds) {
+  const whole = Math.max(0, Math.round(seconds));
+  const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
+  if (hours) return `${hours}h ${two(minutes)}m`;
+  if (minutes) return `${minutes}m ${two(whole % 60)}s`;
+  return seconds > 0 && seconds < 0.95 ? `${Math.round(seconds * 1000)}ms` : `${whole}s`;
+}
+
+export function ago(time, now) {
+  const [size, unit] =
+    [
+      [86400, "d"],
+      [3600, "h"],
+      [60, "m"],
+    ].find(([s]) => now - time >= s) ?? [];
+  return size ? `${Math.floor((now - time) / size)}${unit} ago` : "just now";
+}
+
+export const clock = (time) => CLOCK.format(time * 1000);
+export const date = (time) => new Date(time * 1000).toLocaleString();
+export const compact = (number) => COMPACT.format(number);
+export const whole = (number) => number.toLocaleString("en");
+export const dollars = (usage) => `${usage.estimated ? "~" : ""}$${usage.cost_usd.toFixed(2)}`;
+export const lastPart = (path) => path.split("/").findLast(Boolean) ?? path;
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+export function sum(usages) {
+  const total = { tokens: 0, cost_usd: 0, estimated: false };
+  for (const usage of usages.filter(Boolean)) {
+    total.tokens += usage.input_tokens + usage.output_tokens;
+    total.cost_usd += usage.cost_usd;
+    total.estimated ||= usage.estimated;
+  }
+  return total;
+}

@@ -1,0 +1,56 @@
+"""Who may reach the dashboard: pages of its own, on this machine, that hold the token."""
+
+import re
+import secrets
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+# Any port, so that an SSH tunnel works. A foreign name that resolves here does not.
+OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?")
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'"
+    ),
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+def guarded(app: ASGIApp, token: str, public: set[str]) -> ASGIApp:
+    """Only the `public` paths, which hold no data, are served without the token."""
+
+    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        request = Request(scope)
+        answer = app
+        if not _is_own(request):
+            answer = JSONResponse({"error": "Only this machine's own pages are served."}, 403)
+        elif scope["path"] not in public and not _holds(request, token):
+            answer = JSONResponse({"error": "Open the link that `planloop ui` printed."}, 401)
+        await answer(scope, receive, send_with_headers)
+
+    return guard
+
+
+def _is_own(request: Request) -> bool:
+    host = request.headers.get("host", "")
+    origin = f"http://{host}"
+    return bool(OWN_HOST.fullmatch(host)) and request.headers.get("origin", origin) == origin
+
+
+def _holds(request: Request, token: str) -> bool:
+    # No cookie: a browser would hand that to every other port of this machine, too.
+    bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
+    given = bearer or request.query_params.get("token", "")
+    return secrets.compare_digest(given.encode(), token.encode())

@@ -1,0 +1,106 @@
+// The small pieces that every page uses.
+
+import { h } from "./dom.js";
+import { capital, whole } from "./format.js";
+import { here, route } from "./route.js";
+
+const RING = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18";
+const ICONS = {
+  good: `${RING}m-3.5 9.3 2.4 2.4 4.6-5`,
+  bad: `${RING}m0 4.8v4.7m0 3.5v.1`,
+  busy: "M21 12a9 9 0 1 1-9-9",
+  held: `${RING}m0 4.5V12l3 2`,
+  paused: `${RING}m-2 6v6m4-6v6`,
+  idle: RING,
+  pause: "M9 5v14m6-14v14",
+  resume: "M7 4.5v15l12-7.5z",
+  stop: "M6 6h12v12H6z",
+  close: "M6 6l12 12M18 6 6 18",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
+  folder: "M3 5h6l2 3h10v11H3z",
+  branch:
+    "M6 3v12m0 0a3 3 0 1 0 0 6 3 3 0 0 0 0-6m12-6a3 3 0 1 0 0-6 3 3 0 0 0 0 6m0 0a9 9 0 0 1-9 9",
+  pull: "M6 9a3 3 0 1 0 0-6 3 3 0 0 0 0 6v12m12-6a3 3 0 1 0 0 6 3 3 0 0 0 0-6V9a3 3 0 0 0-3-3h-2",
+  search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14m9 16-4-4",
+  theme: "M20 14.5A8.5 8.5 0 1 1 9.5 4 7 7 0 0 0 20 14.5",
+};
+const TONES = {
+  good: ["done", "completed", "passed", "green", "clear"],
+  bad: ["stopped", "blocked", "failed", "crashed", "red", "conflict", "timeout"],
+  busy: ["running"],
+  held: ["queued", "waiting", "scheduled", "flaky", "inherited", "closed"],
+  paused: ["paused"],
+};
+
+export const tone = (state) => Object.keys(TONES).find((t) => TONES[t].includes(state)) ?? "idle";
+
+export const icon = (name) =>
+  h(
+    `svg.icon.is-${name}`,
+    { viewBox: "0 0 24 24", "aria-hidden": true },
+    h("path", { d: ICONS[name] }),
+  );
+
+export const badge = (state, label = capital(state)) =>
+  h(`span.badge.${tone(state)}`, icon(tone(state)), label);
+
+export const fact = (name, text, title = text) =>
+  h("span.fact", { title }, icon(name), h("span.clip", text));
+
+export const empty = (...text) => h("p.empty", text);
+
+export const tile = (label, value, note) =>
+  h("div.tile", h("dt", label), h("dd", h("strong", value), h("span.note", note)));
+
+export const card = (title, extra, ...content) =>
+  h("section.card", { "data-key": title }, h("header", h("h2", title), extra), content);
+
+export function meter(part, total, state) {
+  const width = `${(100 * part) / (total || 1)}%`;
+  return h(`span.meter.${tone(state)}`, { "aria-hidden": true }, h("span", { style: { width } }));
+}
+
+export function command(text) {
+  const onclick = () => navigator.clipboard.writeText(text);
+  const copy = h("button.quiet", { onclick, "aria-label": "Copy the command" }, icon("copy"));
+  return h("span.command", h("code", text), copy);
+}
+
+export function pullRequest({ pr, pr_url: url }) {
+  const link = /^https?:\/\//.test(url) && { href: url, target: "_blank", rel: "noreferrer" };
+  return pr && h("a.fact.link", link || {}, icon("pull"), `#${pr}`);
+}
+
+/** Each column is its heading, its class, and the function that gives a row's cell. */
+export function table(columns, rows, key) {
+  const heads = columns.map(([name, kind]) => h(`th.${kind}`, { scope: "col" }, name));
+  const cells = (row) => columns.map(([, kind, cell]) => h(`td.${kind}`, [cell(row)]));
+  const body = rows.map((row) => h("tr", { "data-key": key(row) }, cells(row)));
+  return h("table", h("thead", h("tr", heads)), h("tbody", body));
+}
+
+/** Links through a long list. The address's part `name` says where in it the page starts. */
+export function pager(name, { first, size, total }, end = total - size) {
+  if (total <= size) return null;
+  const [hasEarlier, hasLater] = [first > 0, first + size < total];
+  const step = (label, sign, possible, to) =>
+    h("a.button", { "aria-label": label, href: possible && here({ [name]: to }) }, sign);
+  return h(
+    "nav.pager",
+    { "aria-label": `Pages of ${name}` },
+    h("span.note", `${whole(first + 1)}–${whole(first + size)} of ${whole(total)}`),
+    step("First", "«", hasEarlier, 0),
+    step("Previous", "‹", hasEarlier, Math.max(0, first - size)),
+    step("Next", "›", hasLater, first + 2 * size < total ? first + size : end),
+    step("Last", "»", hasLater, end),
+  );
+}
+
+/** One page of a list, and its pager. The last page keeps up with a list that grows. */
+export function paged(name, items, size, usualStart = Infinity) {
+  const asked = route()[name];
+  const start = asked === undefined ? usualStart : /^\d+$/.test(asked) ? Number(asked) : Infinity;
+  const first = Math.max(0, Math.min(start, items.length - size));
+  const links = pager(name, { first, size, total: items.length }, "last");
+  return [items.slice(first, first + size), links];
+}

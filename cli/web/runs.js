@@ -1,0 +1,162 @@
+// The page of all runs, with the workers and the capacity gate.
+
+import { ask } from "./api.js";
+import { h } from "./dom.js";
+import {
+  ago,
+  capital,
+  clock,
+  compact,
+  date,
+  dollars,
+  duration,
+  lastPart,
+  whole,
+} from "./format.js";
+import { badge, card, command, empty, fact, icon, meter, pager } from "./parts.js";
+import { pullRequest, tile, tone } from "./parts.js";
+import { here, href, route } from "./route.js";
+
+const GROUPS = { attention: "Needs you", active: "Active", ended: "Ended" };
+
+export function runsPage() {
+  let data;
+  return {
+    async load() {
+      const { group = "", search = "", runs: first = 0 } = route();
+      data = await ask("runs", { group, search, first });
+    },
+    view: () => data && { title: title(data.counts), content: content(data) },
+  };
+}
+
+const title = ({ attention }) => (attention ? `(${attention}) Runs` : "Runs");
+
+function content(data) {
+  const { counts, usage } = data;
+  return [
+    h("header.heading", h("h1", "Runs")),
+    h(
+      "dl.tiles",
+      tile(GROUPS.attention, whole(counts.attention), "stopped, paused or out of credits"),
+      tile(GROUPS.active, whole(counts.active), "running, queued or waiting"),
+      tile(GROUPS.ended, whole(counts.ended), "done, or started again since"),
+      tile("Spent", dollars(usage), `${compact(usage.tokens)} tokens`),
+    ),
+    h(
+      "div.columns",
+      h("section.card", filters(), list(data), pager("runs", data.paging)),
+      h("aside", chart(data.chart), capacity(data.gates), workers(data.workers)),
+    ),
+  ];
+}
+
+function filters() {
+  const { group = "", search = "" } = route();
+  const tabs = Object.entries({ "": "All", ...GROUPS }).map(([name, label]) =>
+    h(
+      "a",
+      { href: here({ group: name || null, runs: null }), "aria-current": name === group },
+      label,
+    ),
+  );
+  const oninput = ({ target }) =>
+    location.replace(here({ search: target.value || null, runs: null }));
+  const label = "Search runs";
+  const box = h("input", {
+    type: "search",
+    value: search,
+    oninput,
+    placeholder: label,
+    "aria-label": label,
+  });
+  return h(
+    "header",
+    h("nav.segments", { "aria-label": "Filter" }, tabs),
+    h("label.search", icon("search"), box),
+  );
+}
+
+function list({ runs, chart, now }) {
+  if (!chart.length) return empty("No runs yet. Start one with ", command("planloop start"));
+  if (!runs.length) return empty("No run matches.");
+  const groups = [...Map.groupBy(runs, (view) => view.group)];
+  return groups.map(([group, views]) =>
+    h(
+      "div.group",
+      { "data-key": group },
+      h("h2", GROUPS[group]),
+      h(
+        "ul",
+        views.map((v) => row(v, now)),
+      ),
+    ),
+  );
+}
+
+function row({ run, tasks, usage, eta, name, status, next, group }, now) {
+  const needy = group === "attention";
+  const working = run.state === "running" && run.running.map((task) => task.text).join(" · ");
+  const took = duration((run.ended_at ?? now) - run.started_at);
+  return h(
+    `li.run.${tone(run.state)}`,
+    { "data-key": run.id },
+    h("div.name", h("a.row-link.clip", { href: href({ run: run.id }) }, name), badge(run.state)),
+    h(
+      "div.facts",
+      fact("folder", lastPart(run.repository), run.repository),
+      fact("branch", run.branch),
+      pullRequest(run),
+      fact("held", ago(run.started_at, now), date(run.started_at)),
+    ),
+    h(
+      "div.progress",
+      h("span.count", `${whole(tasks.done)} of ${whole(tasks.total)} tasks`),
+      meter(tasks.done, tasks.total, run.state),
+      h("span.note", `${eta >= 1 ? `about ${duration(eta)} left` : took} · ${dollars(usage)}`),
+    ),
+    run.state !== "done" && h("p.why", working || capital(status)),
+    needy && next && command(next),
+  );
+}
+
+function chart(runs) {
+  const longest = Math.max(...runs.map((run) => run.seconds));
+  const bars = runs.map(({ id, name, state, seconds }) =>
+    h(`a.${tone(state)}`, {
+      href: href({ run: id }),
+      tabindex: -1,
+      title: `${name}: ${state}, ${duration(seconds)}`,
+      style: { height: `${(100 * seconds) / longest}%` },
+    }),
+  );
+  const history = h("div.history", { "aria-hidden": true }, bars);
+  return runs.length > 0 && card("Latest runs", h("span.note", "by duration"), history);
+}
+
+function capacity(gates) {
+  const held = gates.map(({ reason, next_probe }) =>
+    h("li", `Held by ${reason}`, h("span.note", `Next look at ${clock(next_probe)}`)),
+  );
+  const state = gates.length ? badge("closed") : badge("clear", "Open");
+  const open = h("li", h("span.note", "No limit holds a session back."));
+  return card("Capacity gate", state, h("ul.stack", gates.length ? held : open));
+}
+
+function workers(rows) {
+  const items = rows.map(({ name, hostname, pid, pool, running, sessions }) =>
+    h(
+      "li",
+      { "data-key": name },
+      h(
+        "span.split",
+        h("strong.clip", hostname),
+        h("span.count", `${running} of ${sessions} sessions`),
+      ),
+      meter(running, sessions, "running"),
+      h("span.note", `${name} · pid ${pid}${pool ? ` · pool ${pool}` : ""}`),
+    ),
+  );
+  const none = h("li", h("span.note", "No worker is running."));
+  return card("Workers", h("span.note", rows.length), h("ul.stack", rows.length ? items : none));
+}
