@@ -1,0 +1,95 @@
+"""`planloop demo`."""
+
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from ...flows.controls import StopRequest
+from ...flows.errors import PlanloopError
+from ...flows.request import Options
+from ...workers import drafting, launching, preflight
+from ...workers.broker import Broker
+from ...workers.repository import find, locate
+from ...workers.tools import claude
+from .. import demo_project
+from .. import options as shared
+from ..output import Output
+from ..render.follow import conclude, show
+from ..steering import steer
+from .ui import serve
+
+SCRIPTED = (
+    "The agent is scripted: no account is used, and its tokens and costs are made up.\n"
+    "The queue, the worker, git and the checks are real."
+)
+
+
+@click.command()
+@click.option("--real", is_flag=True, help="Use Claude Code, with a small cost limit.")
+@click.option("-v", "--verbose", is_flag=True, help="Show what the agent does.")
+@shared.with_output
+def demo(output: Output, real: bool, verbose: bool) -> int:
+    """Run two small plans in a scratch repository. Its agent is scripted, and needs no account."""
+    folder = Path(tempfile.mkdtemp(prefix="planloop-demo-")).resolve()
+    dashboard = _dashboard_command(folder)
+    env = demo_project.environment(folder, os.environ, real)
+    os.environ.clear()
+    os.environ.update(env)
+    try:
+        drafts = _drafts(folder, real)
+    except PlanloopError:
+        shutil.rmtree(folder)
+        raise
+    repository = drafts[0].here.repository
+    for line in (_who_pays(drafts) if real else SCRIPTED).splitlines():
+        output.notice(line)
+    output.notice(f"The scratch repository is {repository}")
+
+    broker = Broker()
+    records = broker.open(to_work=True)
+    run_ids = [launching.launch(broker, draft).id for draft in drafts]
+    try:
+        show(output, broker, run_ids, verbose)
+    except KeyboardInterrupt:
+        steer(broker, run_ids, StopRequest())
+    code = conclude(
+        output, records, run_ids, hint=False, repository=str(repository), dashboard=dashboard
+    )
+    output.say(f"\nThe commits: git -C {shlex.quote(str(repository))} log --oneline --all")
+    output.say(f"The dashboard: {dashboard}")
+    may_ask = output.is_interactive and find_spec("uvicorn")
+    if may_ask and click.confirm("\nShow these runs in the dashboard now?", default=True):
+        serve(output, port=0)
+    return code
+
+
+def _drafts(folder: Path, real: bool) -> list[drafting.Draft]:
+    find(folder)  # says so if git is missing
+    here = locate(demo_project.create(folder, os.environ, real))
+    options = Options(as_worktree=True)
+    drafts = [drafting.of_plan(here, here.checkout / name, options) for name in demo_project.PLANS]
+    for draft in drafts:
+        preflight.require(draft)
+    return drafts
+
+
+def _who_pays(drafts: list[drafting.Draft]) -> str:
+    request = drafts[0].request
+    return (
+        f"Sessions are paid by {request.account.label}, up to ${demo_project.REAL_COST_LIMIT} for "
+        f"each of {len(drafts)} plans.\n{claude.describe(request.config.agent)}"
+    )
+
+
+def _dashboard_command(folder: Path) -> str:
+    """As it must be typed in the user's shell, whose own planloop knows nothing of the demo."""
+    theirs = [name for name in ("PLANLOOP_REDIS_URL", "PLANLOOP_RUNTIME") if name in os.environ]
+    program = ["planloop"] if shutil.which("planloop") else [sys.executable, "-m", "planloop.cli"]
+    home = f"PLANLOOP_HOME={shlex.quote(str(folder / 'planloop'))}"
+    return " ".join([*(f"{name}=" for name in theirs), home, shlex.join([*program, "ui"])])
