@@ -1,0 +1,115 @@
+"""Where the time, tokens and money of runs went, from their stored records."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .view import View
+
+Record = Mapping[str, Any]
+Span = tuple[float, float]
+
+WAITS = {
+    "capacity": "capacity",
+    "ci": "CI",
+    "slot": "a session slot",
+    "pause": "a resume",
+    "other": "anything else",
+}
+
+
+@dataclass
+class Sum:
+    sessions: int = 0
+    seconds: float = 0
+    """Of those sessions."""
+    tokens: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float = 0
+    estimated: bool = False
+
+    def add(self, seconds: float, usage: Record, estimated: bool) -> None:
+        self.sessions += 1
+        self.seconds += seconds
+        self.input_tokens += usage.get("input_tokens", 0)
+        self.output_tokens += usage.get("output_tokens", 0)
+        self.tokens = self.input_tokens + self.output_tokens
+        self.cost_usd += usage.get("cost_usd", 0)
+        self.estimated = self.estimated or estimated
+
+
+@dataclass
+class Spending:
+    runs: int = 0
+    seconds: float = 0
+    """From each run's start to its end."""
+    check_seconds: float = 0
+    waiting: dict[str, float] = field(default_factory=lambda: dict.fromkeys(WAITS, 0.0))
+    total: Sum = field(default_factory=Sum)
+    plans: dict[tuple[str, ...], Sum] = field(default_factory=lambda: defaultdict(Sum))
+    """By repository and plan."""
+    tasks: dict[tuple[str, ...], Sum] = field(default_factory=lambda: defaultdict(Sum))
+    """By repository, plan, id and title."""
+    kinds: dict[tuple[str, ...], Sum] = field(default_factory=lambda: defaultdict(Sum))
+    models: dict[tuple[str, ...], Sum] = field(default_factory=lambda: defaultdict(Sum))
+
+    def add(self, view: View, jobs: list[Any], events: list[Any], now: float) -> None:
+        run = view["run"]
+        end = run["ended_at"] or now
+        self.runs += 1
+        self.seconds += end - run["started_at"]
+        waits: dict[str, list[Span]] = defaultdict(list, pause=list(_pauses(jobs, events, end)))
+        for job in jobs:
+            over = job["ended_at"] or end
+            began = job["started_at"] or over
+            if job["kind"] == "check":
+                self.check_seconds += over - began
+            elif job["kind"] == "session" and (job["usage"] or job["state"] == "running"):
+                self._add_session(view, job, over - began)
+            if wait := _wait_of(job, began, over):
+                waits[wait[0]].append(wait[1])
+        for reason, spans in waits.items():
+            self.waiting[reason] += _length(spans)
+
+    def _add_session(self, view: View, job: Record, seconds: float) -> None:
+        plan = (view["run"]["repository"], view["run"]["plan"])
+        sums = [self.total, self.plans[plan], self.kinds[job["role"],]]
+        sums.append(self.models[job["model"] or "unknown",])
+        if job["task"] and not job["task"].startswith(":"):
+            sums.append(self.tasks[*plan, job["task"], job["title"]])
+        for each in sums:
+            each.add(seconds, job["usage"] or {}, view["usage"]["estimated"])
+
+
+def _wait_of(job: Record, began: float, over: float) -> tuple[str, Span] | None:
+    queued = job["queued_at"]
+    if job["kind"] == "poll":
+        return "ci", (queued, over)
+    if job["role"] == "probe":
+        return ("capacity", (queued, over)) if job["waiting_for"] else None
+    if job["waiting_for"]:
+        return "other", (queued, began)
+    return ("slot", (queued, began)) if job["kind"] == "session" else None
+
+
+def _pauses(jobs: list[Record], events: list[Record], end: float) -> Iterator[Span]:
+    """Each from the moment at which its running work had ended."""
+    starts = [event["ts"] for event in events if event["name"] == "paused"]
+    resumes = [
+        e["ts"] for e in events if (e["name"], e["data"].get("reason")) == ("resumed", "user")
+    ]
+    for start, stop in zip(starts, [*resumes, end], strict=False):
+        begun = (job for job in jobs if job["kind"] in ("session", "commit", "check"))
+        worked = [job["ended_at"] or end for job in begun if (job["started_at"] or stop) < stop]
+        yield max([start, *worked]), stop
+
+
+def _length(spans: Iterable[Span]) -> float:
+    """What overlaps counts once."""
+    length = reached = 0.0
+    for start, stop in sorted(spans):
+        length += max(0, stop - max(start, reached))
+        reached = max(reached, stop)
+    return length
