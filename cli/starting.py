@@ -11,15 +11,16 @@ from redis import ConnectionError
 
 from ..flows import schedule
 from ..flows.controls import StopRequest
-from ..flows.errors import PlanloopError
+from ..flows.errors import Exit, PlanloopError
 from ..flows.forecast import rounds
-from ..workers import launching, preflight
+from ..workers import commit_hooks, drafting, launching, preflight
 from ..workers.broker import Broker
 from ..workers.drafting import Draft
 from ..workers.placing import Ask
 from ..workers.records import Records
 from ..workers.store import Store
 from ..workers.tools import claude
+from .commit_format import ask_format, save_format
 from .following import batches
 from .output import Output
 from .render.follow import conclude, show
@@ -35,9 +36,17 @@ class Manner:
 
 
 def start_runs(output: Output, broker: Broker, drafts: list[Draft], manner: Manner) -> int:
-    _refuse_clashes(drafts)
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(preflight.require, drafts))
+    run_ids = _carry_out(output, broker, drafts, manner)
+    if output.is_interactive and not manner.detached:
+        for place in range(len(run_ids)):
+            while draft := _with_new_format(output, broker, run_ids[place]):
+                [run_ids[place]] = _carry_out(output, broker, [draft], manner)
+    return conclude(output, Records(broker.redis), run_ids, manner.hint)
+
+
+def _carry_out(output: Output, broker: Broker, drafts: list[Draft], manner: Manner) -> list[str]:
+    drafting.refuse_clashes(drafts)
+    _require_preflight(output, drafts)
     broker.open(to_work=True)
     run_ids: list[str] = []
     for draft in drafts:
@@ -59,7 +68,8 @@ def start_runs(output: Output, broker: Broker, drafts: list[Draft], manner: Mann
     else:
         _stop_on_interrupt(output, broker, run_ids)
         show(output, broker, run_ids, manner.verbose)
-    return conclude(output, Records(broker.redis), run_ids, manner.hint)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    return run_ids
 
 
 def asking(output: Output) -> Ask | None:
@@ -68,15 +78,39 @@ def asking(output: Output) -> Ask | None:
     )
 
 
-def _refuse_clashes(drafts: list[Draft]) -> None:
-    seen: dict[str, str] = {}
-    for request in (draft.request for draft in drafts):
-        branch, name = request.place.branch, request.file.name
-        if branch in seen:
-            raise PlanloopError(
-                f"{seen[branch]} and {name} would both run on {branch}. Rename one."
-            )
-        seen[branch] = name
+def _require_preflight(output: Output, drafts: list[Draft]) -> None:
+    try:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(preflight.require, drafts))
+    except preflight.FormatRefused as refused:
+        here = drafts[0].here
+        if not output.is_interactive or not (format := ask_format(output, here.git, refused.said)):
+            raise
+        save_format(output, here, format)
+        for draft in drafts:
+            config = draft.request.config
+            config = config.but(commit=config.commit.but(format=format))
+            draft.request = draft.request.but(config=config)
+        _require_preflight(output, drafts)
+
+
+def _with_new_format(output: Output, broker: Broker, run_id: str) -> Draft | None:
+    """A run that the commit-msg hook halted, to be continued with a format that passes."""
+    records = Records(broker.redis)
+    view = records.view(run_id)
+    failure = view["run"]["last_failure"]
+    if view["run"]["exit_code"] != Exit.HALTED or not failure or failure["kind"] != "commit":
+        return None
+    run = Store(broker.redis).load(run_id)
+    assert run
+    refused = [j for j in records.jobs(view) if (j["kind"], j["state"]) == ("commit", "failed")]
+    git, title = drafting.checkout_of(run, broker.host).git, refused[-1]["title"]
+    said = commit_hooks.refusal(git, run.request.config.commit.format, title)
+    if not said or not (format := ask_format(output, git, said, title)):
+        return None
+    options = drafting.lasting_options(run)
+    save_format(output, drafting.checkout_of(run, broker.host, options.as_worktree), format)
+    return drafting.of_run(run, options, broker.host)
 
 
 def _advice(draft: Draft) -> list[str]:

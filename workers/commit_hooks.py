@@ -35,12 +35,12 @@ def message_hook(git: Git) -> str | None:
     return "a commit-msg hook" if hook else None
 
 
-def refusal(git: Git, format: str | None) -> str | None:
+def refusal(git: Git, format: str | None, title: str = SAMPLE) -> str | None:
     """What the commit-msg hook says when it refuses a task's message in this format."""
     hook = _hook(git)
     if not hook:
         return None
-    code, output = _try(git, hook, format)
+    code, output = _try(git, hook, subject(title, format))
     if code is None:
         return f"{hook} gave no answer in {HOOK_SECONDS} s."
     if code == 0:
@@ -48,7 +48,7 @@ def refusal(git: Git, format: str | None) -> str | None:
     return plain(masking(git.env)(output)) or f"{hook} exited with {code}."
 
 
-def passing_format(git: Git) -> tuple[bool, str | None]:
+def passing_format(git: Git, title: str = SAMPLE) -> tuple[bool, str | None]:
     """Whether any format passes, and the first that does; None is the default one."""
     hook = _hook(git)
     if not hook:
@@ -56,7 +56,7 @@ def passing_format(git: Git) -> tuple[bool, str | None]:
     recent = (git.ask("log", "-30", "--no-merges", "--format=%s") or "").splitlines()
     suggested = dict.fromkeys(f"{lead[0]}{{action}}" for lead in map(LEAD.match, recent) if lead)
     for format in dict.fromkeys([*USUAL_FORMATS, *list(suggested)[:5]]):
-        code = _try(git, hook, format).code
+        code = _try(git, hook, subject(title, format)).code
         if code == 0:
             return True, format
         if code is None:
@@ -69,10 +69,10 @@ def _hook(git: Git) -> Path | None:
     return hook if os.access(hook, os.X_OK) else None
 
 
-def _try(git: Git, hook: Path, format: str | None) -> Answer:
+def _try(git: Git, hook: Path, line: str) -> Answer:
     with tempfile.TemporaryDirectory() as folder:
         message = Path(folder) / "message"
-        text = f"{subject(SAMPLE, format)}\n\n{SAMPLE}.\n\nPlanloop-Task: plan/task\n"
+        text = f"{line}\n\n{SAMPLE}.\n\nPlanloop-Task: plan/task\n"
         message.write_bytes(text.encode(errors="surrogateescape"))
         command = shlex.join([str(hook), str(message)])
         # This one may add the ticket or the sign-off that the other asks for.
@@ -81,6 +81,6 @@ def _try(git: Git, hook: Path, format: str | None) -> Answer:
         answer = probe(command, git.path, {**git.env, "GIT_EDITOR": ":"}, HOOK_SECONDS)
     # A hook that ignores its argument and looks for git's own file has not judged the sample.
     judged = re.search(r"⧗ +input: (.*)", plain(answer.output))  # as commitlint echoes it
-    if "COMMIT_EDITMSG" in answer.output or (judged and subject(SAMPLE, format) not in judged[1]):
+    if "COMMIT_EDITMSG" in answer.output or (judged and line not in judged[1]):
         return Answer(0, "")
     return answer

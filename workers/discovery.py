@@ -38,11 +38,29 @@ def plans_in(checkout: Path, plan_dir: str) -> list[Path]:
     ]
 
 
-def default_plan(checkout: Path, plan_dir: str) -> Path:
+def candidates(checkout: Path, plan_dir: str, feature: str | None) -> list[Path]:
+    """The plans that a short name, or no name, may mean. With one, there is no doubt."""
     plans = plans_in(checkout, plan_dir)
-    for name in (f"{plan_dir}/PLAN.md", "PLAN.md", ".rafa/plans/PLAN.md", "requirements.md"):
-        if checkout / name in plans:
-            return checkout / name
+    if feature:
+        plans = [path for path in plans if stub_of(path) == slug(feature)]
+    others = () if feature else ("PLAN.md", ".rafa/plans/PLAN.md", "requirements.md")
+    preferred = [own_plan(checkout, plan_dir, feature), *(checkout / name for name in others)]
+    return [path for path in preferred if path in plans][:1] or plans
+
+
+def own_plan(checkout: Path, plan_dir: str, feature: str | None) -> Path:
+    """Where `init` writes a plan."""
+    return checkout / plan_dir / (f"PLAN-{slug(feature)}.md" if feature else "PLAN.md")
+
+
+def plan_meant(checkout: Path, plan_dir: str, feature: str | None) -> Path:
+    if feature:
+        return plan_of_feature(checkout, plan_dir, feature)
+    return default_plan(checkout, plan_dir)
+
+
+def default_plan(checkout: Path, plan_dir: str) -> Path:
+    plans = candidates(checkout, plan_dir, None)
     if not plans:
         raise PlanloopError(
             f"There is no plan in {checkout}. Name one, or write one with `planloop init`."
@@ -51,7 +69,7 @@ def default_plan(checkout: Path, plan_dir: str) -> Path:
 
 
 def plan_of_feature(checkout: Path, plan_dir: str, feature: str) -> Path:
-    plans = [path for path in plans_in(checkout, plan_dir) if stub_of(path) == slug(feature)]
+    plans = candidates(checkout, plan_dir, feature)
     if not plans:
         raise PlanloopError(
             f"There is no plan for {feature}. Write one with `planloop init {slug(feature)}`."
@@ -93,5 +111,5 @@ def _only(plans: list[Path], checkout: Path) -> Path:
             ],
             10,
         )
-        raise PlanloopError(f"There are several plans: {names}. Name one.")
+        raise PlanloopError(f"There are several plans: {names}. Name one, or pass --feature NAME.")
     return plans[0]

@@ -10,11 +10,12 @@ from ..flows.config import Command, Config
 from ..flows.errors import PlanloopError
 from ..flows.plans.plan import Plan
 from ..flows.prompts import fill
-from ..flows.request import Options, PlanFile, Request
+from ..flows.request import Options, Place, PlanFile, Request
+from ..flows.run import Run
 from ..flows.text import some
 from . import discovery, placing, settings, skills
 from .planfile import PlanOnDisk, text_of
-from .repository import Location
+from .repository import Location, around
 from .tools.claude import find_conversation
 from .tools.github import GitHub
 
@@ -31,14 +32,14 @@ class Draft:
         return dict(self.here.git.env)
 
 
-def of_repository(here: Location, options: Options) -> Draft:
-    """What holds whatever the plan."""
+def of_repository(here: Location, options: Options, place: Place | None = None) -> Draft:
+    """What holds whatever the plan. A `place` stands in where git cannot give one."""
     config = settings.load(here.project, options.settings)
     request = Request(
         options=options,
         config=config,
-        place=placing.of_repository(here, config),
-        templates=_templates(here.project),
+        place=place or placing.of_repository(here, config),
+        templates=templates(here.project),
         criteria=_criteria(here.project, config) if options.decide_stops else "",
         notifies=bool(config.notify),
         hop=_hop(here.repository) if options.roadmap else None,
@@ -81,12 +82,48 @@ def of_plan(
     return draft
 
 
+def of_run(run: Run, options: Options, host: str) -> Draft:
+    """To start an ended run's plan again, in its checkout."""
+    place, file = run.request.place, run.request.file
+    here = checkout_of(run, host, main=options.as_worktree)
+    if options.repair_pr:
+        return of_pull_request(here, options.repair_pr, options)
+    path = Path(file.path)
+    if file.tracked and not path.exists():  # it lives on the run's branch alone
+        here, path = around(Path(place.checkout)) or here, Path(place.checkout, file.name)
+    return of_plan(here, path, options, branch=place.branch if run.head else None)
+
+
+def checkout_of(run: Run, host: str, main: bool = False) -> Location:
+    place = run.request.place
+    if run.request.source or run.host != host:
+        raise PlanloopError(
+            f"Run {run.id} has no checkout here. Enqueue it again, or continue it on its host."
+        )
+    if here := around(Path(place.repository if main else place.checkout)):
+        return here
+    raise PlanloopError(f"{place.checkout} is gone. Go on with `planloop start` in a clone.")
+
+
+def lasting_options(run: Run) -> Options:
+    """The run's options, less those that were meant for one start."""
+    options = run.request.options
+    return options.but(
+        start_at=None,
+        after_run=None if run.head else options.after_run,
+        decision=None,
+        note="",
+        done=False,
+        keep_changes=False,
+    )
+
+
 def with_plan(draft: Draft, path: Path) -> Draft:
     here, request = draft.here, draft.request
     path = path.resolve()
     edition = PlanOnDisk(path, request.options).read()
     plan, config = edition.plan, request.config
-    name = _name(here, path)
+    name = here.name_of(path)
     tracked = not name.startswith("/") and _is_tracked(here, path)
     file = PlanFile(
         name=name,
@@ -94,7 +131,7 @@ def with_plan(draft: Draft, path: Path) -> Draft:
         stub=discovery.stub_of(path),
         tracked=tracked,
         read_on=here.branch or "",
-        read_at=here.git("rev-parse", "HEAD"),
+        read_at=here.git.commit_of("HEAD") or "",
         source=edition.source,
     )
     notices = [
@@ -107,7 +144,7 @@ def with_plan(draft: Draft, path: Path) -> Draft:
         )
         notices.append(f"The plan's own commands check each task: {'; '.join(plan.checks)}")
     documents = tuple(
-        _name(here, found) if _is_tracked(here, found) else str(found)
+        here.name_of(found) if _is_tracked(here, found) else str(found)
         for found in discovery.documents_beside(path)
     )
     return Draft(here, request.but(file=file, config=config, documents=documents), plan, notices)
@@ -147,18 +184,23 @@ def of_pull_request(here: Location, number: int | None, options: Options) -> Dra
     return draft
 
 
-def _name(here: Location, path: Path) -> str:
-    for root in (here.checkout, here.repository):
-        if path.is_relative_to(root):
-            return path.relative_to(root).as_posix()
-    return str(path)
+def refuse_clashes(drafts: list[Draft]) -> None:
+    seen: dict[str, str] = {}
+    for request in (draft.request for draft in drafts):
+        branch, name = request.place.branch, request.file.name
+        if branch in seen:
+            raise PlanloopError(
+                f"{seen[branch]} and {name} would both run on {branch}. Rename one."
+            )
+        seen[branch] = name
 
 
 def _is_tracked(here: Location, path: Path) -> bool:
     return bool(here.git.ask("--literal-pathspecs", "ls-files", "--", str(path)))
 
 
-def _templates(project: Path) -> dict[str, str]:
+def templates(project: Path) -> dict[str, str]:
+    """The user's own prompt templates, by name."""
     found: dict[str, str] = {}
     for folder in (settings.user_file().parent / "prompts", project / ".planloop/prompts"):
         for path in sorted(folder.glob("*.md")):

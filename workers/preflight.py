@@ -6,15 +6,27 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..flows import schedule
-from ..flows.errors import PlanloopError
+from ..flows.errors import Exit, PlanloopError
 from ..flows.text import one_line
 from . import commit_hooks, commits, prerequisites
 from .drafting import Draft
+from .repository import check_version
 from .tools import claude
 from .tools.github import GitHub
 
 Found = tuple[str, dict[str, object]]
 """What a test found, in words, and the fields that it adds to the request."""
+
+
+class FormatRefused(PlanloopError):
+    """The one fault that a question on a terminal can mend."""
+
+    def __init__(self, said: str) -> None:
+        super().__init__(
+            f"The commit-msg hook refuses planloop's messages ({one_line(said, 300)}). Set a "
+            'format that passes: `planloop config set commit.format "chore(loop): {action}"`.'
+        )
+        self.said = said
 
 
 def require(draft: Draft) -> None:
@@ -35,14 +47,16 @@ def examine(draft: Draft) -> dict[str, Found | PlanloopError]:
         try:
             return test(draft)
         except PlanloopError as error:
-            return PlanloopError(error.message)
+            error.code = Exit.REFUSED
+            return error
 
     with ThreadPoolExecutor(len(TESTS)) as pool:
         return dict(zip(TESTS, pool.map(attempt, TESTS.values()), strict=True))
 
 
-def _identity(draft: Draft) -> Found:
+def _git(draft: Draft) -> Found:
     git = draft.here.git
+    check_version(git)
     # Left to itself, git would make an address up from the machine's name.
     guessing = () if git.env.get("EMAIL") else ("-c", "user.useConfigOnly=true")
     names = [git.ask(*guessing, "var", f"GIT_{role}_IDENT") for role in ("AUTHOR", "COMMITTER")]
@@ -52,7 +66,7 @@ def _identity(draft: Draft) -> Found:
             "and `git config --global user.email ADDRESS`."
         )
     commits.check_signing(git)
-    return names[0].rsplit(" ", 2)[0], {}
+    return f"commits are made as {names[0].rsplit(' ', 2)[0]}", {}
 
 
 def _claude(draft: Draft) -> Found:
@@ -76,10 +90,7 @@ def _hooks(draft: Draft) -> Found:
     git, request = draft.here.git, draft.request
     format = request.config.commit.format
     if said := commit_hooks.refusal(git, format):
-        raise PlanloopError(
-            f"The commit-msg hook refuses planloop's messages ({one_line(said, 300)}). Set a "
-            'format that passes: `planloop config set commit.format "chore(loop): {action}"`.'
-        )
+        raise FormatRefused(said)
     in_worktrees = request.place.in_worktree or request.config.loop.parallel > 1
     if in_worktrees and (git.ask("config", "core.hooksPath") or "").startswith(
         (".git/", "./.git/")
@@ -111,8 +122,9 @@ def _prerequisites(draft: Draft) -> Found:
     )
     if found.missing:
         raise PlanloopError(" ".join(found.missing))
-    words = "; ".join(f"known-missing: {name}" for name in found.known_missing) or "all are met"
-    return words, {"known_missing": found.known_missing, "reminders": found.reminders}
+    words = [f"known-missing: {name}" for name in found.known_missing] or ["all are met"]
+    words += [f"left to you: {reminder}" for reminder in found.reminders]
+    return "; ".join(words), {"known_missing": found.known_missing, "reminders": found.reminders}
 
 
 def _notifications(draft: Draft) -> Found:
@@ -124,7 +136,7 @@ def _notifications(draft: Draft) -> Found:
 
 
 TESTS: dict[str, Callable[[Draft], Found]] = {
-    "git": _identity,
+    "git": _git,
     "claude": _claude,
     "github": _github,
     "hooks": _hooks,

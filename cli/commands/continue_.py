@@ -9,23 +9,26 @@ from ...flows.controls import Resume
 from ...flows.errors import PlanloopError
 from ...flows.request import Options
 from ...flows.run import Run
-from ...workers import drafting
+from ...workers import discovery, drafting, settings
 from ...workers.broker import Broker
-from ...workers.drafting import Draft
-from ...workers.repository import around
+from ...workers.planfile import PlanOnDisk
+from ...workers.records import Records
+from ...workers.repository import Location, locate
 from ...workers.store import Store
 from .. import options as shared
+from .. import planning
 from ..output import Output
 from ..render.follow import conclude, show
 from ..run_options import flag, locally, options_from, working
-from ..selection import choose
+from ..selection import NoRun, choose
 from ..starting import Manner, start_runs
 
 
 @click.command("continue")
 @shared.which_run
-@click.option("--note", metavar="TEXT", help="Your answer to the blocker.")
+@click.option("--note", metavar="TEXT", help="Your answer to the blocker, or what to refine.")
 @flag("--done", help="Tick the task that it stopped at: you finished it yourself.")
+@click.option("--refine", is_flag=True, help="Work on the plan with Claude, and start no run.")
 @working
 @locally
 @shared.with_output
@@ -34,59 +37,68 @@ def continue_(
     session_id: str | None,
     feature: str | None,
     workspace: Path | None,
+    refine: bool,
     detached: bool,
     verbose: bool,
     hint: bool,
     **flags: Any,
 ) -> int:
-    """Start an ended run's plan again, in its checkout and with its options."""
-    broker = Broker()
-    records = broker.open()
-    view = choose(records, session_id, feature, workspace)
-    store = Store(broker.redis)
-    run = store.load(view["run"]["id"])
-    assert run
-    if run.ended_at is None:
-        if any(value is not None for value in flags.values()):
+    """Start an ended run's plan again, in its checkout and with its options, or refine the plan.
+
+    A plan that has had no run is started, on a branch of its own.
+    """
+    broker, manner = Broker(), Manner(detached, verbose, hint)
+    run = _run_meant(broker, session_id, feature, workspace)
+    has_flags = any(value is not None for value in flags.values())
+    if run and run.ended_at is None:
+        if has_flags or refine:
             raise PlanloopError(
-                f"Run {run.id} has not ended, so its options stand. `planloop stop` it first."
+                f"Run {run.id} has not ended, so it stands as it is. `planloop stop` it first."
             )
-        records = broker.open(to_work=True)
-        store.apply(run.id, Resume())
-        if not detached:
-            show(output, broker, [run.id], verbose)
-        return conclude(output, records, [run.id], hint)
-    options = options_from(flags, _lasting(run), ask_caller=output.format == "json")
-    return start_runs(
-        output, broker, [_again(run, options, broker.host)], Manner(detached, verbose, hint)
-    )
+        return _resume(output, broker, run, manner)
+    earlier = drafting.lasting_options(run) if run else Options(create_branch=True)
+    options = options_from(flags, earlier, ask_caller=output.format == "json")
+    may_ask = output.is_interactive and not (has_flags or session_id or detached)
+    if run:
+        if refine or (may_ask and run.request.file.name and _wants_to_refine()):
+            return planning.refine(output, *_plan_of(run, options, broker.host))
+        return start_runs(output, broker, [drafting.of_run(run, options, broker.host)], manner)
+    here = locate(workspace)
+    path = discovery.plan_meant(here.checkout, settings.load(here.project).plan.dir, feature)
+    output.notice(f"{here.name_of(path)} has had no run yet.")
+    if refine or (may_ask and _wants_to_refine()):
+        return planning.refine(output, here, PlanOnDisk(path.resolve(), options))
+    return start_runs(output, broker, [drafting.of_plan(here, path, options)], manner)
 
 
-def _lasting(run: Run) -> Options:
-    """The run's options, less those that were meant for one start."""
-    options = run.request.options
-    return options.but(
-        start_at=None,
-        after_run=None if run.head else options.after_run,
-        note="",
-        done=False,
-        keep_changes=False,
-    )
+def _run_meant(
+    broker: Broker, session_id: str | None, feature: str | None, workspace: Path | None
+) -> Run | None:
+    try:
+        view = choose(broker.open(), session_id, feature, workspace)
+    except NoRun:
+        return None
+    return Store(broker.redis).load(view["run"]["id"])
 
 
-def _again(run: Run, options: Options, host: str) -> Draft:
+def _resume(output: Output, broker: Broker, run: Run, manner: Manner) -> int:
+    broker.open(to_work=True)
+    Store(broker.redis).apply(run.id, Resume())
+    if not manner.detached:
+        show(output, broker, [run.id], manner.verbose)
+    return conclude(output, Records(broker.redis), [run.id], manner.hint)
+
+
+def _wants_to_refine() -> bool:
+    choices = click.Choice(["run", "refine"], case_sensitive=False)
+    return click.prompt("Run the plan, or refine it with Claude", "run", type=choices) == "refine"
+
+
+def _plan_of(run: Run, options: Options, host: str) -> tuple[Location, PlanOnDisk]:
+    """The copy that has the run's ticks, or the main checkout's when its worktree is gone."""
     request = run.request
-    place, file = request.place, request.file
-    if request.source or run.host != host:
-        raise PlanloopError(
-            f"Run {run.id} has no checkout here. Enqueue it again, or continue it on its host."
-        )
-    here = around(Path(place.repository if options.as_worktree else place.checkout))
-    if here is None:
-        raise PlanloopError(f"{place.checkout} is gone. Go on with `planloop start` in a clone.")
-    if options.repair_pr:
-        return drafting.of_pull_request(here, options.repair_pr, options)
-    path = Path(file.path)
-    if file.tracked and not path.exists():  # it lives on the run's branch alone
-        here, path = around(Path(place.checkout)) or here, Path(place.checkout, file.name)
-    return drafting.of_plan(here, path, options, branch=place.branch if run.head else None)
+    if not request.file.name:
+        raise PlanloopError(f"Run {run.id} repaired a pull request, and has no plan to refine.")
+    in_main = not (request.file.tracked and Path(request.place.checkout).exists())
+    here = drafting.checkout_of(run, host, main=in_main)
+    return here, PlanOnDisk.of(request.but(options=options), here.checkout)

@@ -10,9 +10,10 @@ from ...workers.broker import Broker
 from ...workers.records import Records, TaskRow
 from ...workers.repository import locate
 from .. import options as shared
+from ..checklists import blocked_in, checklist_of, counts_of
 from ..output import Output
 from ..render.runs import clock, data_of, name_of, next_of, progress_of, spent, state_of, total
-from ..selection import NoRun, choose
+from ..selection import NoRun, choose, of_repository
 
 TASKS_SHOWN = 40
 JOBS_SHOWN = 5
@@ -33,6 +34,7 @@ def status(
         view = choose(records, session_id, feature, workspace)
     except NoRun:
         return _before_first_run(output, records, feature, workspace)
+    view, rows = checklist_of(records, view)
     run = view["run"]
     project = records.views(records.ids_in(run["repository"]))
     plan = [other["usage"] for other in project if other["run"]["plan"] == run["plan"]]
@@ -41,7 +43,6 @@ def status(
         "project_usage": total([other["usage"] for other in project]),
     }
     running = {task["id"] for task in run["running"]}
-    rows = records.tasks(run["id"])
     for row in rows:
         row["state"] = "running" if row["id"] in running else row["state"]
     lines = _facts(records, view)
@@ -92,36 +93,17 @@ def _before_first_run(
     from ...workers.store import outline
 
     here = locate(workspace)
-    plan_dir = settings.load(here.project).plan.dir
-    path = (
-        discovery.plan_of_feature(here.checkout, plan_dir, feature)
-        if feature
-        else discovery.default_plan(here.checkout, plan_dir)
-    )
+    path = discovery.plan_meant(here.checkout, settings.load(here.project).plan.dir, feature)
     rows = outline(PlanOnDisk(path, Options()).read().plan)
-    states = [row["state"] for row in rows]
-    counts = {"total": len(rows)} | {
-        state: states.count(state) for state in ("done", "blocked", "open")
-    }
-    project = total([view["usage"] for view in records.views(records.ids_in(str(here.repository)))])
-    headline = f"{path.name} has had no run: {counts['done']}/{len(rows)} done"
-    output.say(f"{headline}\nSpent {spent(project)} on the project\nNext: planloop start")
+    counts = counts_of(rows)
+    project = total([view["usage"] for view in of_repository(records, here)])
+    headline = f"{here.name_of(path)} has had no run: {counts['done']}/{len(rows)} done"
+    start = "planloop start" + (f" --feature {discovery.slug(feature)}" if feature else "")
+    output.say(f"{headline}\nSpent {spent(project)} on the project\nNext: {start}")
     output.summary(headline)
     _say_tasks(output, rows)
-    blocked = [
-        {"id": row["id"], "line": row["line"], "text": row["title"], "blocker": row["blocker"]}
-        for row in rows
-        if row["state"] == "blocked"
-    ]
-    data = {
-        "run": None,
-        "tasks": counts,
-        "blocked": blocked,
-        "eta": None,
-        "usage": total([]),
-        "jobs": [],
-    }
-    return output.result({**data, "project_usage": project, "checklist": rows})
+    data = {"run": None, "tasks": counts, "blocked": blocked_in(rows), "eta": None, "jobs": []}
+    return output.result({**data, "usage": total([]), "project_usage": project, "checklist": rows})
 
 
 def _say_tasks(output: Output, rows: list[TaskRow]) -> None:

@@ -1,0 +1,35 @@
+"""`planloop doctor`."""
+
+from pathlib import Path
+
+import click
+
+from ...flows.errors import Exit, PlanloopError
+from ...workers.diagnosis import diagnose
+from ...workers.repository import locate
+from .. import options as shared
+from ..output import Output
+
+
+@click.command()
+@click.argument("plan", required=False, type=click.Path(path_type=Path))
+@shared.feature
+@shared.workspace
+@shared.with_output
+def doctor(output: Output, plan: Path | None, feature: str | None, workspace: Path | None) -> int:
+    """Test all that a run needs, as `start` would, and start no session."""
+    here = locate(workspace)
+    if plan and not plan.exists():
+        plan = here.checkout / plan
+    verdicts = diagnose(here, plan, feature)
+    faults = {name: fault for name, fault in verdicts.items() if isinstance(fault, PlanloopError)}
+    for name, verdict in verdicts.items():
+        line = f"{'FAIL' if name in faults else 'ok':<6}{name:<15}{verdict}"
+        output.say(line)
+        output.summary(line)
+    checks = [
+        {"name": name, "ok": name not in faults, "message": str(verdict)}
+        for name, verdict in verdicts.items()
+    ]
+    code = Exit.NO_REDIS if list(faults) == ["redis"] else Exit.REFUSED if faults else Exit.OK
+    return output.result({"checks": checks}, code, " ".join(map(str, faults.values())))

@@ -1,0 +1,161 @@
+"""`planloop init`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from ...flows.config import Config
+from ...flows.errors import PlanloopError
+from ...flows.planning import to_write
+from ...flows.plans.plan import Plan
+from ...flows.request import Options
+from ...workers import commit_hooks, discovery, placing, setting_up, settings
+from ...workers.planfile import PlanOnDisk
+from ...workers.planning import Planner, read_spec
+from ...workers.preflight import FormatRefused
+from ...workers.repository import Location, locate
+from ...workers.tools.github import GitHub
+from .. import options as shared
+from .. import planning
+from ..commit_format import ask_format, save_format
+from ..output import Output
+
+# `--force` writes a plan where the old one is, unless that is another tool's or a list of to-dos.
+REPLACEABLE = ("PLAN*.md", "requirements.md", "requirements/*.md")
+
+
+@click.command()
+@click.argument("name", required=False)
+@shared.feature
+@shared.workspace
+@click.option(
+    "--from",
+    "spec",
+    type=click.Path(path_type=Path),
+    metavar="SPEC",
+    help="Write the plan from this file, with no questions.",
+)
+@click.option("--issue", type=click.IntRange(1), metavar="N", help="The same, from a GitHub issue.")
+@click.option("--force", is_flag=True, help="Write a new plan in place of the existing one.")
+@shared.with_output
+def init(
+    output: Output,
+    name: str | None,
+    feature: str | None,
+    workspace: Path | None,
+    spec: Path | None,
+    issue: int | None,
+    force: bool,
+) -> int:
+    """Set a repository up, and write a plan with Claude or adopt the one that is there.
+
+    With NAME, the plan is PLAN-NAME.md, and `--feature NAME` chooses it in other commands.
+    """
+    if spec and issue:
+        raise PlanloopError("A plan is written from --from or from --issue. Pass one.")
+    if force and not (spec or issue or output.is_interactive):
+        raise PlanloopError("Without a terminal, --force needs --from SPEC or --issue N.")
+    here = locate(workspace)
+    setting_up.refuse_busy(here)
+    name = name or feature or (f"issue-{issue}" if issue else None)
+    config = settings.load(here.project)
+    request = _request(here, config, spec, issue)
+    found = discovery.candidates(here.checkout, config.plan.dir, name)
+    path = discovery.own_plan(here.checkout, config.plan.dir, name)
+    adopts = bool(found) and not (request or force)
+    replaces = force and len(found) == 1 and any(map(found[0].match, REPLACEABLE))
+    if adopts or (replaces and not (spec and spec.samefile(found[0]))):
+        path = found[0]
+    if request and path.exists() and not force:
+        raise PlanloopError(
+            f"{here.name_of(path)} exists. Give the new plan a name (`planloop init NAME`), "
+            "or pass --force."
+        )
+    own = _configure(output, here)
+    planner = Planner(here, settings.load(here.project), PlanOnDisk(path.resolve(), Options()))
+    if adopts and len(found) > 1:
+        return _without_plan(output, planner, own, "There are several plans: `planloop plans`.")
+    if not adopts:
+        _write(output, planner, request, issue)
+    if not path.exists():
+        how = "`planloop init` on a terminal, `planloop init --from SPEC` or `--issue N`"
+        return _without_plan(output, planner, own, f"There is no plan yet. Write one with {how}.")
+    data = planning.sum_up(output, planner, _read(planner, adopts))
+    if adopts:
+        output.say("It is kept: `planloop continue --refine` changes it, and --force replaces it.")
+    if not adopts or not setting_up.is_committed(here, path):
+        own += [planner.file.path, *([] if adopts else [planner.file.tracker])]
+    own += _offer_guide(output, planner)
+    action = "set up planloop" if adopts else "add the plan"
+    committed = planning.commit(output, planner, own, action)
+    is_default = discovery.candidates(here.checkout, config.plan.dir, None) == [path]
+    output.say("Next: planloop start" + ("" if is_default else f" {shlex.quote(planner.name)}"))
+    return output.result({**data, "committed": committed})
+
+
+def _request(here: Location, config: Config, spec: Path | None, issue: int | None) -> str | None:
+    """What a session with no questions is to do."""
+    if spec:
+        return to_write(read_spec(spec), f"the spec {here.name_of(spec.resolve())}")
+    if not issue:
+        return None
+    if not (repo := placing.of_repository(here, config).github):
+        raise PlanloopError("origin is not on GitHub, so it has no issues. Set pr.repo if it is.")
+    return to_write(GitHub(repo, here.git.env).issue(issue), f"issue #{issue}")
+
+
+def _configure(output: Output, here: Location) -> list[Path]:
+    """Leave a config whose commit format passes, and return it if it is ours to commit."""
+    path = settings.project_file(here.project)
+    if setting_up.write_config(here):
+        checks = settings.load(here.project).checks
+        runs = "; ".join(dict.fromkeys(c.run for c in (*checks.task, *checks.loop)))
+        found = f"with the checks {runs}" if runs else "with no checks, as none were found"
+        output.notice(f"Wrote {here.name_of(path)}, {found}.")
+    # The user's own edits to a committed config are not committed along with a format.
+    is_edited = bool(here.git.ask("diff", "--name-only", "HEAD", "--", str(path)))
+    own = [] if is_edited and setting_up.is_committed(here, path) else [path]
+    if hook := commit_hooks.message_hook(here.git):
+        output.notice(f"Commit messages are checked by {hook}.")
+    if said := commit_hooks.refusal(here.git, settings.load(here.project).commit.format):
+        asked = output.is_interactive
+        format = (
+            ask_format(output, here.git, said)
+            if asked
+            else commit_hooks.passing_format(here.git)[1]
+        )
+        if not format:
+            raise FormatRefused(said)
+        save_format(output, here, format)
+    return own
+
+
+def _write(output: Output, planner: Planner, request: str | None, issue: int | None) -> None:
+    with planner.afresh():
+        if request:
+            output.notice(f"Claude is writing {planner.name}.")
+            planner.write(request, closes=issue)
+        elif output.is_interactive:
+            planning.talk(output, planner)
+
+
+def _read(planner: Planner, adopts: bool) -> Plan:
+    try:
+        return planner.file.read().plan
+    except PlanloopError as error:
+        spec = f" `planloop init --from {shlex.quote(planner.name)}` takes it as a spec." * adopts
+        raise PlanloopError(f"{error.message} Then run `planloop init` again.{spec}") from None
+
+
+def _offer_guide(output: Output, planner: Planner) -> list[Path]:
+    if setting_up.has_guide(planner.here) or not output.is_interactive:
+        return []
+    wanted = click.confirm("Every session reads CLAUDE.md. Add a short one?", default=True)
+    return [setting_up.write_guide(planner.here, planner.config)] if wanted else []
+
+
+def _without_plan(output: Output, planner: Planner, own: list[Path], advice: str) -> int:
+    committed = planning.commit(output, planner, own, "set up planloop")
+    output.notice(advice)
+    return output.result({"plan": None, "committed": committed})

@@ -1,0 +1,77 @@
+"""Writing a plan with the user, and summing it up: what `init` and `continue` share."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..flows import schedule, text
+from ..flows.errors import PlanloopError
+from ..flows.planning import to_revise
+from ..flows.plans.plan import Plan
+from ..workers import setting_up, settings
+from ..workers.planfile import PlanOnDisk, text_of
+from ..workers.planning import Planner
+from ..workers.repository import Location
+from ..workers.store import outline
+from .checklists import counts_of
+from .output import Output
+
+
+def talk(output: Output, planner: Planner) -> None:
+    """Sessions on the terminal, until the plan can be read or the user has had enough."""
+    planner.need_claude()
+    output.say(f"Opening Claude to work on {planner.name}. Leave with /exit when it is right.")
+    planner.talk()
+    while planner.file.path.exists():
+        try:
+            planner.file.read()
+            return
+        except PlanloopError as error:
+            output.say(error.message)
+            if not click.confirm("Have Claude put that right?", default=True):
+                return
+            planner.talk(error.message)
+
+
+def refine(output: Output, here: Location, file: PlanOnDisk) -> int:
+    """With `--note`, one change with no questions; else a conversation."""
+    wish, before = file.options.note, text_of(file.path)
+    if before is None:
+        raise PlanloopError(f"There is no plan at {file.path}.")
+    if not (wish or output.is_interactive):
+        raise PlanloopError('Without a terminal, say what to change: --refine --note "TEXT".')
+    setting_up.refuse_busy(here)
+    planner = Planner(here, settings.load(here.project, file.options.settings), file)
+    if wish:
+        planner.write(to_revise(before, wish))
+    else:
+        talk(output, planner)
+    data = sum_up(output, planner, file.read().plan)
+    # A plan that was never committed is the user's choice.
+    is_ours = text_of(file.path) != before and setting_up.is_committed(here, file.path)
+    committed = commit(output, planner, [file.path] * is_ours, "update the plan")
+    output.say("Next: planloop continue")
+    return output.result({**data, "committed": committed})
+
+
+def commit(output: Output, planner: Planner, paths: list[Path], action: str) -> list[str]:
+    names = setting_up.commit(planner.here, paths, action, planner.config.commit.format)
+    if names:
+        output.notice(f"Committed {text.some(names)}.")
+    return names
+
+
+def sum_up(output: Output, planner: Planner, plan: Plan) -> dict[str, Any]:
+    """Say what the plan holds, and give that as the data of a JSON result."""
+    left = text.count(len(schedule.left(plan)), "task")
+    cost = f" Writing it cost {text.dollars(planner.cost_usd)}." if planner.cost_usd else ""
+    for notice in (*planner.notices, *plan.warnings):
+        output.notice(notice)
+    output.notice(f"{planner.name} ({plan.format}) has {left} to run.{cost}")
+    return {
+        "plan": planner.name,
+        "format": plan.format,
+        "tasks": counts_of(outline(plan)),
+        "cost_usd": planner.cost_usd,
+    }

@@ -1,0 +1,63 @@
+"""`planloop start --dry-run`."""
+
+import json
+from pathlib import Path
+
+from planloop.cli.output import Output
+from planloop.cli.render.dry_run import preview
+from planloop.flows.request import Options
+from planloop.workers.repository import anywhere
+from tests.support.project import blocked
+
+PLAN = """# Plan: Export
+
+Amounts are in cents.
+
+- [x] Add the schema {id=schema}
+- [ ] Write the rows {id=rows after=columns,money}
+- [ ] Add the columns {id=columns after=schema}
+- [ ] Add the money {id=money after=schema agent=ghost}
+"""
+
+
+def test_it_shows_what_would_run_on_main_without_claude_and_changes_nothing(lone_project):
+    project = lone_project
+    project.commit({"plan.md": PLAN, ".planloop/config.yaml": "checks:\n  task: make lint\n"})
+    project.configure(pr={"repo": "acme/widgets"}, agent={"command": "no-such-agent"})
+    files = {path: path.stat().st_mtime_ns for path in project.folder.rglob("*") if path.is_file()}
+
+    data = project.planloop("start", "--dry-run", "--json").data
+    shown = project.planloop("start", "--dry-run", "-v", "-c", "5", "-n", "2").out
+
+    assert (data["format"], data["branch"]) == ("checklist", "feat/plan")
+    assert data["tasks"] == {"total": 4, "done": 1, "blocked": 0, "open": 3}
+    assert [task["id"] for task in data["order"]] == ["columns", "money", "rows"]
+    assert data["side_by_side"] == [["columns", "money"]]
+    for words in ("make lint", "2 task sessions, $5.00", "1 + 2", "ghost is not installed"):
+        assert words in shown
+    prompt = shown.partition("The first prompt:")[2]
+    assert "Amounts are in cents." in prompt
+    assert "Add the columns" in prompt.partition("## Your task")[2]
+    assert files == {p: p.stat().st_mtime_ns for p in project.folder.rglob("*") if p.is_file()}
+    assert not Path(project.env["PLANLOOP_HOME"]).exists()
+
+
+def test_it_leaves_out_what_is_done_on_the_plans_branch(project):
+    project.agent(task="two", report=blocked("No key."))
+    project.planloop("start", "--as-worktree", code=13)
+
+    data = project.planloop("start", "--as-worktree", "--dry-run", "--json").data
+
+    assert data["tasks"] == {"total": 3, "done": 1, "blocked": 1, "open": 1}
+    assert [task["title"] for task in data["order"]] == ["Add two", "Add three"]
+
+
+def test_it_needs_no_repository(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
+    (tmp_path / "plan.md").write_text(PLAN)
+
+    preview(Output("start", "json"), anywhere(tmp_path), [tmp_path / "plan.md"], Options(), False)
+
+    data = json.loads(capsys.readouterr().out.splitlines()[-1])["data"]
+    assert (data["branch"], len(data["order"])) == (None, 3)
