@@ -43,6 +43,8 @@ class Claimed(BaseOutcome):
     worker: str
     request: Request
     plan: Plan
+    finished: bool = False
+    """The plan has been carried out already."""
 
 
 class Edition(Model):

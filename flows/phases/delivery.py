@@ -34,7 +34,8 @@ def back_up(step: Step) -> None:
     """A clone may be lost with its machine, so each of its commits is pushed at once."""
     run = step.run
     # A push to an open pull request starts its CI, and so waits for the checks.
-    wanted = run.request.source and run.ahead and run.working_since and not run.ci
+    may_wait = run.ci and not (run.ending and run.ending.hands_over)
+    wanted = run.request.source and run.ahead and run.working_since and not may_wait
     if (
         wanted
         and run.head not in ("", run.pushed)
