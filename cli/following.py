@@ -41,8 +41,6 @@ def batches(
 def _keep_alive(broker: Broker, was_down: bool, run_ids: set[str]) -> None:
     if broker.is_down and not was_down:
         raise PlanloopError("planloop was taken down. `planloop resume` goes on.", Exit.NO_REDIS)
-    if broker.url:
-        broker.redis.ping()  # an outage is waited out, where a first contact is refused
     broker.revive()
     for run_id in run_ids:
         if not broker.redis.exists(keys.run(run_id)):

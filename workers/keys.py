@@ -7,8 +7,10 @@ UNFINISHED = "planloop:unfinished"
 ENDED = "planloop:ended"  # by its end
 CLAIMS = "planloop:claims"  # the plans, branches and checkouts that unfinished runs hold
 WORKERS = "planloop:workers"
+CLOCK = "planloop:clock"  # the seconds for which workers have been reaching Redis
+HEARD = "planloop:heard"  # every worker, by that clock's reading at its last heartbeat
 
-PARTS = ("events", "jobs", "marks", "outline", "output", "activity")
+PARTS = ("events", "jobs", "marks", "outline", "output", "activity", "pushes")
 
 
 def run(run_id: str, part: str = "") -> str:

@@ -1,8 +1,9 @@
 """Huey delivers the jobs. All that leans on its internals is in this file."""
 
 import time
+import uuid
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from huey import Huey
 from huey.api import Task
@@ -63,17 +64,37 @@ class Storage(RedisStorage):
         return None, None
 
 
+class SharedStorage(Storage):
+    """A pool's queue. A worker leases the oldest message that it wants, and leaves the rest be.
+
+    It looks by itself, since a wake-up would be spent on whichever worker came first.
+    """
+
+    pop_lua = "if redis.call('lrem', queue, -1, ARGV[3]) == 1 then item = ARGV[3] end"
+
+    wants: Callable[[bytes], bool]
+
+    def reserve(self) -> Any:
+        waiting = cast(list[bytes], self.enqueued_items() if self.has_room() else [])
+        for message in filter(self.wants, waiting):
+            receipt = uuid.uuid4().hex
+            if self._reserve(self.lease_keys, [receipt, self.lease_timeout * 1000, message]):
+                return message, receipt
+        time.sleep(2 * GLANCE_SECONDS)
+        return None, None
+
+
 class Channel(Huey):
     """One queue of one worker or pool."""
 
     storage: Storage
 
-    def __init__(self, redis: Redis, name: str) -> None:
+    def __init__(self, redis: Redis, name: str, storage: type[Storage] = Storage) -> None:
         super().__init__(
             name,
             results=False,
             serializer=JSONSerializer(),
-            storage_class=Storage,
+            storage_class=storage,
             connection_pool=redis.connection_pool,
             clean_name=False,
             acks=True,
@@ -91,6 +112,14 @@ class Channel(Huey):
                 task.receipt = None
 
         self._job = self.task(context=True)(job)
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return *self.storage.lease_keys, self.storage.schedule_key
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._tasks_in_flight
 
     def message(self, run: Run, job: Job) -> bytes:
         return self.serialize_task(self._job.s(*Delivery(run.id, job.id, job.postponed)))
@@ -135,6 +164,20 @@ class Channel(Huey):
         pipe.execute()
 
 
+class SharedChannel(Channel):
+    def __init__(self, redis: Redis, name: str, takes: Callable[[Delivery], bool]) -> None:
+        super().__init__(redis, name, SharedStorage)
+        self._takes = takes
+        cast(SharedStorage, self.storage).wants = self._wants
+
+    def _wants(self, message: bytes) -> bool:
+        try:
+            delivery = Delivery(*self.deserialize_task(message).args)
+        except Exception:
+            return True  # to drop it
+        return self._takes(delivery)
+
+
 class Embedded(Consumer):
     def _set_signal_handlers(self) -> None:
         """The worker process has several consumers, and handles its signals itself."""
@@ -146,10 +189,14 @@ class Queues:
         self._channels: dict[str, Channel] = {}
 
     def channel(self, worker: str, queue: Queue) -> Channel:
-        name = f"planloop:{worker}:{queue}"
+        name = _name(worker, queue)
         if name not in self._channels:
             self._channels.setdefault(name, Channel(self._redis, name))
         return self._channels[name]
+
+    def shared(self, pool: str, queue: Queue, takes: Callable[[Delivery], bool]) -> Channel:
+        """A pool's queue, as one of its workers serves it."""
+        return SharedChannel(self._redis, _name(pool, queue), takes)
 
     def sending(self, run: Run, job: Job, now: float) -> list[Command]:
         """The commands that enqueue or schedule a job, for the atomic step to carry out."""
@@ -158,3 +205,7 @@ class Queues:
         if job.due > now:
             return [("ZADD", storage.schedule_key, job.due, message)]
         return [("LPUSH", storage.queue_key, message), ("ZADD", storage.wake_key, 0, 1)]
+
+
+def _name(worker: str, queue: Queue) -> str:
+    return f"planloop:{worker}:{queue}"

@@ -1,18 +1,21 @@
 """Reading runs. It loads no model, so that the commands that only read start fast."""
 
 import json
+import logging
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypedDict, cast
 
 from redis import Redis
 
 from ..flows.errors import Exit, PlanloopError
-from ..flows.view import FORMAT, View
-from . import keys
+from ..flows.view import FORMAT, RunView, View
+from . import keys, sources
 
 DAY = 24 * 60 * 60
+RUN_FIELDS = frozenset(RunView.__annotations__)
 
 Record = dict[str, Any]
 """The JSON of an `Event` or a `JobRecord`."""
@@ -39,6 +42,7 @@ class WorkerRow(TypedDict):
     running: int
     pool: str | None
     allows: list[str]
+    draining: bool
 
 
 @dataclass(frozen=True)
@@ -59,12 +63,18 @@ class Records:
         views: list[View] = [json.loads(stored) for stored in pipe.execute() if stored]
         for view in views:
             check_format(view["run"]["id"], view["format"])
-        served = [view for view in views if view["run"]["ended_at"] is None and view["run"]["host"]]
-        alive = {worker["name"] for worker in self.workers()} if served else set()
-        for run in (view["run"] for view in served):
+            if set(view) - set(View.__annotations__) or set(view["run"]) - RUN_FIELDS:
+                warn_of_newer_fields()
+        unfinished = [view["run"] for view in views if view["run"]["ended_at"] is None]
+        workers = self.workers() if unfinished else []
+        alive = {worker["name"] for worker in workers}
+        for run in unfinished:
             if run["worker"] in alive or run["state"] == "paused":
                 continue
-            if self.down:
+            if not run["host"]:
+                if run["state"] == "queued" and (why := why_unserved(run, workers)):
+                    run.update(reason=why)
+            elif self.down:
                 run.update(state="paused", reason="planloop is down", next="planloop resume")
             else:
                 run.update(state="queued", reason="for its host's worker to come back")
@@ -140,6 +150,29 @@ class Feed:
             run_id = key.decode().split(":")[2]
             found += [(run_id, json.loads(fields[b"json"])) for _, fields in entries]
         return sorted(found, key=lambda pair: pair[1]["ts"]) if len(streams) > 1 else found
+
+
+def takers(workers: list[WorkerRow], pool: str, url: str) -> list[str]:
+    """The names of the workers that would claim a run of this repository, given room."""
+    serving = (row for row in workers if row["pool"] == pool and not row["draining"])
+    return [row["name"] for row in serving if sources.is_allowed(url, row["allows"])]
+
+
+def why_unserved(run: RunView, workers: list[WorkerRow]) -> str | None:
+    """For a run that waits on a pool's queue, why no live worker would claim it."""
+    pool = run["worker"].partition("pool:")[2]
+    if not pool or run["ended_at"] or takers(workers, pool, run["repository"]):
+        return None
+    if any(row["pool"] == pool and not row["draining"] for row in workers):
+        return f"no worker of pool {pool} allows {run['repository']} (see --allow-repo)"
+    return f"no worker serves pool {pool} (see `planloop worker --pool {pool}`)"
+
+
+@cache  # once is enough
+def warn_of_newer_fields() -> None:
+    logging.getLogger("planloop").warning(
+        "planloop: A newer release wrote these runs. What it added is ignored until you upgrade."
+    )
 
 
 def check_format(run_id: str, format: int) -> None:

@@ -1,6 +1,5 @@
 """Talking to origin."""
 
-import itertools
 import re
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from ..flows.text import one_line
 from .context import Context
 from .home import digest
 from .output import useful_part_of
+from .tools.git import Git
 
 NETWORK_MINUTES = 30
 MOST_LOCK_WAITS = 30
@@ -61,13 +61,20 @@ def push(context: Context, commit: str) -> None:
 def _reach(context: Context, name: str, *args: str) -> None:
     checkout = context.lane(0)
     git = context.git(checkout if args[0] == "push" else Path(context.run.request.place.repository))
+    reach(context, git, name, *args)
+
+
+def reach(context: Context, git: Git, name: str, *args: str) -> str:
+    """What a git command said that talks to a remote. `name` is its own within the job."""
     argv, env = git.command(*STALLED, *args)
-    for attempt in itertools.count():
+    attempt = 0
+    while True:
         done = context.execute(f"{name}-{attempt}", argv, git.path, env, NETWORK_MINUTES)
         said = useful_part_of(done.output).strip()
         if not done.code:
-            return
+            return said
         if done.timed_out or OFFLINE.search(said):
             raise Unavailable(f"origin, which cannot be reached ({one_line(said, 150)})")
         if attempt >= MOST_LOCK_WAITS or not git.waited_for_lock(said):
             raise Rejected(f"git {args[0]} failed: {one_line(said, 800)}", Exit.HALTED)
+        attempt += 1

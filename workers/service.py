@@ -1,6 +1,5 @@
 """The worker process: Huey's consumers, a heartbeat, and the decision to leave."""
 
-import json
 import logging
 import os
 import signal
@@ -10,23 +9,24 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import cast
 
 from loguru import logger
 from redis import RedisError
 
 from ..flows.errors import PlanloopError
 from ..flows.jobs import Queue
-from . import keys, locks, server
+from . import keys, locks, presence, retention, server
 from .awake import Wakefulness
-from .broker import Broker, release, session_slots
+from .broker import Broker, kept_seconds, release, session_slots
 from .execution import Executor
+from .pool import Membership
 from .queue import LEASE_SECONDS
 from .records import Records, WorkerRow
 from .store import Store
 
 BEAT_SECONDS = 0.5
 IDLE_SECONDS = 30
+EXPIRY_SECONDS = 60 * 60
 LAST_JOBS_SECONDS = 2
 
 
@@ -37,7 +37,15 @@ class Service:
         self.store = Store(broker.client(patient=True))
         self.executor = Executor(self.store, broker)
         self.leaving = threading.Event()
-        self.busy_at = time.monotonic()
+        self.draining = self.said_so = False
+        self.takes_jobs = True
+        self.busy_at = self.beat_at = time.monotonic()
+        self.is_cut_off = False
+        self.kept_seconds = kept_seconds()
+        self.tidier = retention.Tidier(self.store, broker.host)
+        self.pool = broker.terms and Membership(
+            self.store, broker.worker, self.sessions, broker.terms
+        )
         self.wakefulness = Wakefulness()
         # Commits and checks never wait behind sessions, and polls wait behind neither.
         self.threads: dict[Queue, int] = {
@@ -46,22 +54,19 @@ class Service:
             "short": 4,
         }
         self.channels = [self.store.queues.channel(broker.worker, queue) for queue in self.threads]
+        self.channels += [self.pool.channel] if self.pool else []
 
     def serve(self) -> None:
         """Run until told to leave or, in the background, until there is nothing to do."""
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: self.leaving.set())
+            signal.signal(number, self._on_signal)
         self.broker.note_worker(os.getpid(), self.sessions, self.foreground)
-        logger.info(
-            "worker {} serves {} sessions from {}",
-            self.broker.worker,
-            self.sessions,
-            self.broker.address,
-        )
+        self._announce()
         threading.Thread(target=self._work, daemon=True).start()
         # This thread never waits for Redis, since it is the one that brings it back.
         while self.broker.worker_lock.exists() and not self._leaves_idle():
             self._guarded(self._keep_server)
+            self._notice_outage()
             if self.leaving.wait(BEAT_SECONDS / 2):
                 self._sign_off()
                 return
@@ -69,22 +74,59 @@ class Service:
             with suppress(Exception):  # its home was deleted under it
                 self.broker.redis.shutdown(nosave=True)
 
+    def _on_signal(self, number: int, _frame: object) -> None:
+        if number == signal.SIGTERM and self.foreground and not self.draining:
+            self.draining = True
+        else:
+            self.leaving.set()
+
+    def _announce(self) -> None:
+        name, terms = self.broker.worker, self.broker.terms
+        logger.info(
+            "worker {} serves {} sessions from {}", name, self.sessions, self.broker.address
+        )
+        if terms and terms.allows:
+            logger.info("it takes runs of {} from pool {}", ", ".join(terms.allows), terms.pool)
+        elif terms:
+            logger.warning("it takes nothing from pool {}: pass --allow-repo", terms.pool)
+
     def _work(self) -> None:
+        self._guarded(self._beat)  # before any claim, so that its silence would be noticed
         self._guarded(self._take_up_running_jobs)
-        for channel, threads in zip(self.channels, self.threads.values(), strict=True):
-            channel.serve(threads, self.executor.execute, lambda: not self.leaving.is_set())
-        while not self.leaving.is_set():
-            self._guarded(self._beat)
-            time.sleep(BEAT_SECONDS)
+        for queue, threads in self.threads.items():
+            channel = self.store.queues.channel(self.broker.worker, queue)
+            channel.serve(threads, self.executor.execute, lambda: self.takes_jobs)
+        if pool := self.pool:
+            # One claim at a time, so that each finds the room as the one before left it.
+            pool.channel.serve(
+                1,
+                self.executor.execute,
+                lambda: self.takes_jobs and not self.draining and pool.has_room(),
+            )
+            self._repeat(pool.take_over, BEAT_SECONDS)
+        self._repeat(self._beat, BEAT_SECONDS)
+        self._repeat(self._tend, BEAT_SECONDS)
+        self._repeat(lambda: retention.expire(self.store, self.kept_seconds), EXPIRY_SECONDS)
+
+    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+        """In a thread of its own, so that no chore holds the heartbeat up."""
+
+        def repeat() -> None:
+            while not self.leaving.is_set():
+                self._guarded(chore)
+                self.leaving.wait(seconds)
+
+        threading.Thread(target=repeat, daemon=True).start()
 
     def _take_up_running_jobs(self) -> None:
         """One worker serves a host, so what shows as running has lost its worker."""
-        for run in filter(None, map(self.store.load, self._busy_runs())):
+        for run in self.store.busy(self.broker.worker):
             for job in run.jobs.values():
                 if job.started_at is not None:
                     self.store.queues.channel(run.worker, job.queue).send_first(run, job)
 
     def _beat(self) -> None:
+        terms = self.broker.terms
         row = WorkerRow(
             name=self.broker.worker,
             pid=os.getpid(),
@@ -93,24 +135,44 @@ class Service:
             release=release(),
             sessions=self.sessions,
             running=self.executor.running_sessions(),
-            pool=None,
-            allows=[],
+            pool=terms and terms.pool,
+            allows=list(terms.allows if terms else ()),
+            draining=self.draining,
         )
-        pipe = self.store.redis.pipeline()
-        pipe.set(keys.worker(row["name"]), json.dumps(row), ex=LEASE_SECONDS)
-        pipe.sadd(keys.WORKERS, row["name"])
-        pipe.execute()
+        presence.beat(self.store.redis, row)
+        self.beat_at = time.monotonic()
         for channel in self.channels:
             channel.heartbeat()
-        runs = [run for run in map(self.store.load, self._busy_runs()) if run]
+        runs = self.store.busy(self.broker.worker)
         self.executor.cancel_unwanted({run.id: run for run in runs})
         self.wakefulness.hold(any(run.request.config.loop.keep_awake for run in runs))
         if runs:
             self.busy_at = time.monotonic()
 
-    def _busy_runs(self) -> list[str]:
-        members = cast(set[bytes], self.store.redis.smembers(keys.busy(self.broker.worker)))
-        return [run_id.decode() for run_id in members]
+    def _tend(self) -> None:
+        if self.draining and not self.said_so:
+            self.said_so = True
+            logger.info("draining: running tasks finish first; another signal leaves at once")
+        is_drained = self.draining and self._drain()
+        try:
+            self.tidier.tidy()
+        finally:
+            if is_drained:
+                self.leaving.set()
+
+    def _drain(self) -> bool:
+        """True once nothing runs. A cloned run needs further jobs to get back to its pool."""
+        was_at_rest = not self.takes_jobs and all(channel.is_idle for channel in self.channels)
+        self.takes_jobs = bool(self.pool and not self.pool.give_back())
+        return was_at_rest and not self.takes_jobs
+
+    def _notice_outage(self) -> None:
+        is_cut_off = time.monotonic() - self.beat_at > LEASE_SECONDS
+        if is_cut_off and not self.is_cut_off:
+            logger.warning("Redis at {} takes no heartbeat; runs wait for it", self.broker.address)
+        elif self.is_cut_off and not is_cut_off:
+            logger.info("Redis is back")
+        self.is_cut_off = is_cut_off
 
     def _keep_server(self) -> None:
         if self.broker.url is None and not self.broker.is_down:
@@ -124,7 +186,8 @@ class Service:
             return False
         redis = self.broker.redis
         try:
-            if not server.answers(redis) or redis.exists(keys.busy(self.broker.worker)):
+            if not server.answers(redis) or self._is_needed():
+                self.busy_at = time.monotonic()
                 return False
             self._sign_off()
             if self.broker.url is None and not Records(redis).workers():
@@ -133,12 +196,19 @@ class Service:
         finally:
             locks.release(alone)
 
+    def _is_needed(self) -> bool:
+        """A `resume` from another machine could not bring it back, so it stays for a paused run."""
+        records, name = Records(self.broker.redis), self.broker.worker
+        shared = records.views(records.unfinished_ids()) if self.broker.url else []
+        has_run = any(view["run"]["worker"] == name for view in shared)
+        return has_run or bool(records.redis.exists(keys.busy(name)))
+
     def _sign_off(self) -> None:
+        self.takes_jobs = False
         self.leaving.set()
         self.executor.finish_quick_jobs(LAST_JOBS_SECONDS)
         with suppress(RedisError):
-            self.broker.redis.delete(keys.worker(self.broker.worker))
-            self.broker.redis.srem(keys.WORKERS, self.broker.worker)
+            presence.sign_off(self.broker.redis, self.broker.worker)
         self.broker.note_worker(None, self.sessions, self.foreground)
         logger.info("worker {} left", self.broker.worker)
         locks.release(self.lock)
@@ -146,8 +216,8 @@ class Service:
     def _guarded(self, chore: Callable[[], None]) -> None:
         try:
             chore()
-        except PlanloopError as error:
-            logger.error(error.message)
+        except (PlanloopError, RedisError) as error:
+            logger.error(str(error))
             time.sleep(1)
         except Exception:
             logger.exception("a chore failed")

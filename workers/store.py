@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
+from pydantic import ValidationError
 from redis import Redis
 
 from ..flows.controls import Begin, Input
@@ -19,7 +20,7 @@ from ..flows.step import Step
 from ..flows.view import view_of
 from . import keys
 from .queue import Command, Queues
-from .records import TaskRow, check_format
+from .records import TaskRow, check_format, warn_of_newer_fields
 
 STEP = Path(__file__).with_name("step.lua").read_text()
 FIELDS = frozenset(Run.model_fields)
@@ -60,17 +61,23 @@ class Store:
             self._known.pop(run_id, None)
             return None
         check_format(run_id, int(fields[b"format"]))
-        run = Run.model_validate_json(b"{%s}" % b",".join(b'"%s":%s' % f for f in fields.items()))
+        del fields[b"view"]
+        run = _parse(b"{%s}" % b",".join(b'"%s":%s' % field for field in fields.items()))
         if marks:
             since = {key.decode(): Mark.model_validate_json(value) for key, value in marks.items()}
             run = run.but(plan=mark(run.plan, since))
         self._cache(run)
         return run
 
+    def busy(self, worker: str) -> list[Run]:
+        """The runs that have a job open on this worker's queues."""
+        run_ids = cast(set[bytes], self.redis.smembers(keys.busy(worker)))
+        return [run for run_id in run_ids if (run := self.load(run_id.decode()))]
+
     def create(self, run: Run) -> Run:
         """Store a new run and enqueue its first job, unless another has its plan or checkout."""
         step = advance(run, Begin(), time.time())
-        self._write(run, step)  # stale only if this very write was applied and then repeated
+        self._write(run, step)  # stale if a run with this id exists, which then stands
         return step.run
 
     def apply(self, run_id: str, input: Input) -> Step | None:
@@ -108,10 +115,19 @@ class Store:
         return answer == b"applied"
 
     def _cache(self, run: Run) -> None:
-        if run.jobs:
+        if run.jobs and run.host:
             self._known[run.id] = run
         else:
             self._known.pop(run.id, None)
+
+
+def _parse(stored: bytes) -> Run:
+    try:
+        return Run.model_validate_json(stored, extra="forbid")
+    except ValidationError:
+        run = Run.model_validate_json(stored, extra="ignore")
+        warn_of_newer_fields()
+        return run
 
 
 def _record(before: Run, step: Step) -> Iterator[Command]:

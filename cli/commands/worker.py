@@ -1,28 +1,115 @@
 """`planloop worker`."""
 
 import os
+import re
 
 import click
 
-from ...flows.errors import PlanloopError
-from ...workers import locks
+from ...flows.errors import Exit, PlanloopError
+from ...workers import locks, sources
 from ...workers.broker import Broker
-from ...workers.service import Service, log_to_stderr
+from .. import options as shared
+from ..output import Output
+
+DEFAULT_POOL = "default"
+POSITIVE = click.FloatRange(0, 1e12, min_open=True)
+
+
+def pool_name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise click.BadParameter("a pool's name has letters, digits, dots and dashes.")
+    return name
 
 
 @click.command()
-def worker() -> None:
-    """Serve this host's runs in the foreground, in place of the background worker."""
-    broker = Broker()
+@click.option(
+    "--pool",
+    envvar="PLANLOOP_POOL",
+    callback=pool_name,
+    metavar="NAME",
+    help="Also take runs that are enqueued for this pool.",
+)
+@click.option(
+    "--allow-repo",
+    "allows",
+    multiple=True,
+    envvar="PLANLOOP_ALLOW_REPO",
+    metavar="PATTERN",
+    help="Repositories that it may run, such as 'github.com/acme/*'. None by default.",
+)
+@click.option(
+    "-c",
+    "--cost-limit",
+    type=POSITIVE,
+    envvar="PLANLOOP_COST_LIMIT",
+    metavar="DOLLARS",
+    help="The most that a run from the pool may spend, whatever it asks for.",
+)
+@click.option(
+    "--forbid-bypass", is_flag=True, help="Give no run from the pool `agent.permissions: bypass`."
+)
+@click.option(
+    "--lost-after",
+    type=POSITIVE,
+    default=5,
+    show_default=True,
+    metavar="MINUTES",
+    help="Take over the runs of a worker that has been silent for this long.",
+)
+@click.option("--health", is_flag=True, help="Only tell whether this host's worker is well.")
+@shared.with_output
+def worker(
+    output: Output,
+    pool: str | None,
+    allows: tuple[str, ...],
+    cost_limit: float | None,
+    forbid_bypass: bool,
+    lost_after: float,
+    health: bool,
+) -> int:
+    """Serve this host's runs, and a pool's, in the foreground. With --json, it logs as JSON.
+
+    SIGTERM drains it: running tasks finish, and a pool's runs are pushed and go back to the pool.
+    Ctrl+C leaves at once; its sessions live on, and the next worker here adopts them.
+    """
+    if health:
+        return _health(output, Broker())
+    from ...workers.service import Service, log_to_stderr
+    from ...workers.terms import Terms
+
+    terms = None
+    if pool or allows:
+        if not os.environ.get("PLANLOOP_REDIS_URL"):
+            raise PlanloopError("A pool is on a shared Redis. Set PLANLOOP_REDIS_URL.")
+        for text in allows:
+            sources.pattern(text)
+        terms = Terms(pool or DEFAULT_POOL, allows, lost_after * 60, cost_limit, forbid_bypass)
+    elif cost_limit or forbid_bypass:
+        raise click.UsageError("--cost-limit and --forbid-bypass need --pool.")
+    broker = Broker(terms=terms)
     broker.reach()
     broker.vet()
     broker.come_up()
+    log_to_stderr("INFO", as_json=output.format == "json")
+    Service(broker, _take_place(broker), foreground=True).serve()
+    os._exit(0)  # threads that watch sessions are still running, and need no tidying
+
+
+def _take_place(broker: Broker) -> int:
+    """That of the background worker, by its lock."""
     while (lock := locks.try_take(broker.worker_lock)) is None:
         if broker.worker_is_foreground():
             raise PlanloopError(
                 "A worker already serves this PLANLOOP_HOME. Give each worker its own."
             )
         broker.stop_worker()
-    log_to_stderr("INFO")
-    Service(broker, lock, foreground=True).serve()
-    os._exit(0)  # threads that watch sessions are still running, and need no tidying
+    return lock
+
+
+def _health(output: Output, broker: Broker) -> int:
+    if broker.url:
+        broker.reach()
+    if not broker.worker_is_beating():
+        raise PlanloopError("No worker of this PLANLOOP_HOME is reaching Redis.", Exit.NO_REDIS)
+    output.say(f"Worker {broker.worker} is well.")
+    return output.result({"worker": broker.worker})

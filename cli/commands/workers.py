@@ -32,7 +32,9 @@ def workers(output: Output) -> int:
     pid = info.get("process_id")
     output.say(f"Redis: {broker.address}" + (f", pid {pid}" if pid else ""))
     for row in rows:
-        pool = f", pool {row['pool']}" if row["pool"] else ""
+        allows = ", ".join(row["allows"]) or "no repository"
+        pool = f", pool {row['pool']} for {allows}" if row["pool"] else ""
+        pool += ", draining" if row["draining"] else ""
         load = f"{row['running']}/{row['sessions']} sessions"
         line = f"{row['name']} on {row['hostname']}: pid {row['pid']}, {load}{pool}"
         output.say(line)

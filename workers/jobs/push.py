@@ -2,14 +2,14 @@
 
 from ...flows.errors import Exit, PlanloopError
 from ...flows.jobs import Push
-from ...flows.outcomes import Done
+from ...flows.outcomes import Done, Superseded
 from ...flows.text import some
-from .. import remote
+from .. import keys, remote
 from ..context import Context, Interrupted
 from ..outgoing import held_back
 
 
-def handle(context: Context, job: Push) -> Done:
+def handle(context: Context, job: Push) -> Done | Superseded:
     request = context.run.request
     place = request.place
     if held := held_back(context.git(context.lane(0)), job.commit, request.config.push):
@@ -19,6 +19,9 @@ def handle(context: Context, job: Push) -> Done:
             ".planloop/config.yaml",
             Exit.HALTED,
         )
+    pushes = keys.run(context.run.id, "pushes")
+    if request.source:  # Redis cannot fence git, so a successor has to know this push for ours
+        context.store.redis.sadd(pushes, job.commit)
     now = context.store.load(context.run.id)
     if now is None or now.epoch != context.run.epoch:
         raise Interrupted  # another host has the run by now
@@ -26,6 +29,9 @@ def handle(context: Context, job: Push) -> Done:
         remote.push(context, job.commit)
     except remote.Rejected as error:
         if any(why in error.message for why in ("fetch first", "non-fast-forward")):
+            tip = remote.fetch(context, place.branch) if context.run.epoch else None
+            if tip and context.store.redis.sismember(pushes, tip):
+                return Superseded()
             raise PlanloopError(
                 f"origin's {place.branch} has moved, and is never overwritten. Merge it "
                 f"(`git pull --no-rebase origin {place.branch}` in {place.checkout})",

@@ -8,6 +8,7 @@ from ...flows.outcomes import Outcome
 from ..context import Context
 from . import (
     check,
+    claim,
     close,
     commit,
     notify,
@@ -22,6 +23,7 @@ from . import (
 )
 
 HANDLERS: dict[type[jobs.BaseJob], Callable[[Context, Any], Outcome]] = {
+    jobs.Claim: claim.handle,
     jobs.Await: wait.handle,
     jobs.Prepare: prepare.handle,
     jobs.Setup: prepare.set_up,

@@ -1,0 +1,139 @@
+"""`planloop enqueue`."""
+
+import math
+import os
+import signal
+import time
+from contextlib import suppress
+from typing import Any
+
+import click
+from redis import RedisError
+
+from ...flows.errors import Exit, PlanloopError
+from ...flows.request import Source
+from ...flows.text import plain
+from ...workers import enqueueing
+from ...workers.broker import Broker
+from ...workers.records import Records, why_unserved
+from .. import options as shared
+from ..following import batches
+from ..output import Output
+from ..render import actions
+from ..render.follow import conclude
+from ..render.runs import data_of
+from ..run_options import options_from, working
+from .worker import DEFAULT_POOL, pool_name
+
+
+@click.command()
+@click.option("--repo", required=True, metavar="URL", help="The repository, without credentials.")
+@click.option(
+    "--ref",
+    "--base",
+    default="",
+    metavar="BRANCH",
+    help="The branch to start from and merge into; unset, the repository's default.",
+)
+@click.option("--plan", metavar="PATH", help="The plan, as it is committed on that branch.")
+@click.option(
+    "--repair-pr", type=click.IntRange(1), metavar="N", help="Repair this pull request instead."
+)
+@click.option(
+    "--pool",
+    default=DEFAULT_POOL,
+    envvar="PLANLOOP_POOL",
+    callback=pool_name,
+    metavar="NAME",
+    help="Whose workers run it.",
+)
+@click.option("--key", help="The same key gives the same run, and continues it if it failed.")
+@click.option("--wait", is_flag=True, help="Follow the run, and exit with its code.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 1e12),
+    metavar="MINUTES",
+    help="Stop waiting after this long. The run goes on.",
+)
+@working
+@click.option("-v", "--verbose", is_flag=True, help="With --wait, show what the agent does.")
+@shared.with_output
+def enqueue(
+    output: Output,
+    repo: str,
+    ref: str,
+    plan: str | None,
+    pool: str,
+    key: str | None,
+    wait: bool,
+    timeout: float | None,
+    verbose: bool,
+    **flags: Any,
+) -> int:
+    """Start a run on a pool's workers, and print its id. It needs only PLANLOOP_REDIS_URL."""
+    if (plan is None) == (flags["repair_pr"] is None):
+        raise click.UsageError("Pass either --plan or --repair-pr.")
+    if timeout is not None and not wait:
+        raise click.UsageError("--timeout needs --wait.")
+    if not os.environ.get("PLANLOOP_REDIS_URL"):
+        raise PlanloopError(
+            "Set PLANLOOP_REDIS_URL to your team's Redis, or run here with `planloop start`."
+        )
+    options = options_from(flags if plan else {**flags, "ci_wait": True})
+    request = enqueueing.request_for(Source(url=repo, ref=ref, pool=pool), plan, options)
+    broker = Broker()
+    broker.reach()
+    broker.vet()
+    cancels = _catch_cancels() if wait else []
+    records = Records(broker.redis)
+    run_id, remark = enqueueing.enqueue(broker.redis, request, key)
+    view = records.view(run_id)
+    output.say(run_id)
+    output.summary(f"enqueued run {run_id}")
+    _tell(output, remark)
+    if why := why_unserved(view["run"], records.workers()):
+        _tell(output, f"The run waits, since {why}.")
+    try:
+        if not wait:
+            return output.result(data_of(records, view))
+        with actions.commands_off():
+            minutes = math.inf if timeout is None else timeout
+            code = _follow(output, broker, run_id, verbose, minutes, cancels)
+            with suppress(RedisError):  # a cancel may come in an outage
+                view = records.view(run_id)
+            if code is None or view["run"]["ended_at"]:
+                return conclude(output, records, [run_id], hint=False)
+        message = f"Run {run_id} goes on. Stop it with `planloop stop -s {run_id}`."
+        _tell(output, message)
+        return output.result({key: view[key] for key in ("run", "tasks", "usage")}, code, message)
+    finally:
+        actions.report(view)
+
+
+def _tell(output: Output, message: str | None) -> None:
+    """As text, the id stands alone on stdout, for `$(planloop enqueue ...)`."""
+    if message and output.format == "text":
+        click.echo(plain(message), err=True)
+    elif message:
+        output.notice(message)
+
+
+def _catch_cancels() -> list[int]:
+    """The signals that have come."""
+    caught: list[int] = []
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda number, _: caught.append(number))
+    return caught
+
+
+def _follow(
+    output: Output, broker: Broker, run_id: str, verbose: bool, minutes: float, cancels: list[int]
+) -> int | None:
+    """None once the run has ended, else the exit code for giving up on it."""
+    deadline = time.monotonic() + minutes * 60
+    for batch in batches(broker, [run_id], with_output=verbose):
+        for _, event in batch:
+            output.event({**event, "run": run_id}, "  " if event["name"] == "output" else "")
+        if cancels or time.monotonic() > deadline:
+            return 128 + cancels[0] if cancels else Exit.TIMEOUT
+    return None

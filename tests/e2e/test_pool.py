@@ -1,0 +1,181 @@
+"""Enqueueing from a machine that has only Redis, for workers that clone."""
+
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.github import green, red, serve_github
+from tests.support.programs import need
+from tests.support.project import blocked, eventually
+from tests.support.team import command_lines, json_lines, team_in
+
+
+@pytest.fixture
+def team(tmp_path):
+    with team_in(tmp_path) as team:
+        yield team
+
+
+def test_a_ci_job_gets_a_pull_request_and_its_rerun_spends_nothing(team, tmp_path):
+    need("gh")
+    project = team.project
+    project.configure(pr={"repo": "acme/widgets"}, ci={"pollSeconds": 0.01})
+    project.git("switch", "-qc", "develop")
+    project.commit({"plan.md": "- [ ] Add <b>one</b>\n"})
+    files = {name: str(tmp_path / name) for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
+    job = ("plan.md", "--ref=refs/heads/develop", "--key=abc", "--wait")
+    with serve_github(project.origin, project.env) as hub:
+        worker = team.worker("a")
+
+        first = team.enqueue(*job, env={**files, "GITHUB_ACTIONS": "true"})
+
+        run_id = first.out.split()[0]
+        run = team.run(run_id)
+        assert (run["state"], run["branch"], run["pr"]) == ("done", "feat/plan", 1)
+        assert (
+            project.git("merge-base", "--is-ancestor", "develop", "feat/plan", cwd=team.url) == ""
+        )
+        outputs = dict(line.split("=", 1) for line in (tmp_path / "GITHUB_OUTPUT").open())
+        assert (outputs["run-id"], outputs["pr-url"]) == (f"{run_id}\n", f"{run['pr_url']}\n")
+        assert run["pr_url"] in (tmp_path / "GITHUB_STEP_SUMMARY").read_text()
+        assert first.err.startswith("::stop-commands::")
+        eventually(lambda: not worker.clones)
+
+        spent = len(project.sessions(None))
+        assert team.enqueue(*job).out.split()[0] == run_id
+        without_key = team.ended(team.submit(ref="develop"))
+        project.commit({"plan.md": "- [x] Add <b>one</b>\n"})
+        merged = team.ended(team.submit(ref="develop"))
+        assert [run["exit_code"] for run in (without_key, merged)] == [0, 0]
+        assert "finished" in without_key["reason"] and "finished" in merged["reason"]
+        assert len(project.sessions(None)) == spent
+
+        hub.ci(red(), green())
+        project.git("fetch", "-q")
+        project.git("switch", "-q", "feat/plan")
+        project.commit({"broken.txt": "By hand.\n"})
+        team.planloop("enqueue", f"--repo={team.url}", "--repair-pr=1", "--wait")
+        assert len(project.sessions("repair")) == 1
+
+
+def test_a_key_gives_one_run_under_a_race_and_continues_it_when_it_failed(team):
+    team.project.agent(task="Add two", times=1, report=blocked("no idea"))
+    with ThreadPoolExecutor(8) as racers:
+        (run_id,) = set(racers.map(lambda _: team.submit(key="abc"), range(8)))
+    assert team.submit("./plan.md", url=f"file://{team.url}/") == run_id
+    assert team.records.all_ids() == [run_id]
+    worker = team.worker("a")
+    assert team.ended(run_id)["exit_code"] == 13
+
+    again = team.enqueue("plan.md", "--key=abc", "--wait")
+
+    assert f"where run {run_id} stopped" in again.err
+    assert [task for _, task in team.sessions()] == ["Add one", "Add two", "Add two", "Add three"]
+    assert team.submit(key="abc") == again.out.split()[0]
+    eventually(lambda: [clone.parent.name for clone in worker.clones] == [f"{run_id}-0"])
+
+
+def test_work_that_could_not_be_pushed_stays_in_its_clone_and_is_not_paid_for_twice(team):
+    project, refusing = team.project, team.project.origin / "hooks/pre-receive"
+    project.commit({"plan.md": "- [ ] Add one\n"})
+    project.program(refusing.name, "exit 1", refusing.parent)
+    first = team.worker("a")
+    assert team.ended(team.submit(key="abc"))["exit_code"] == 11
+    assert len(first.clones) == 1
+    refusing.unlink()
+
+    assert team.ended(team.submit(key="abc"))["exit_code"] == 0
+
+    assert team.sessions() == [("a", "Add one")]
+    assert len(team.pushed("feat/plan")) == 1
+    eventually(lambda: not first.clones)
+
+
+def test_a_run_waits_for_a_worker_that_allows_it_and_holds_up_no_other(team):
+    project, other = team.project, str(team.folder / "other.git")
+    project.commit({"plan.md": "- [ ] Add one\n"})
+    project.git("clone", "-q", "--bare", team.url, other)
+    queued = team.enqueue()
+    run_id = queued.out.strip()
+    assert "no worker serves pool default" in queued.err
+
+    team.worker("picky", allow=other)
+    assert team.ended(team.submit(url=other))["exit_code"] == 0
+    assert "no worker of pool default allows" in team.planloop("status", "-s", run_id).out
+    assert [job["attempts"] for job in team.records.jobs(team.records.view(run_id))] == [0]
+
+    team.worker("willing", allow=f"file://{team.folder}/ori*")
+    assert team.ended(run_id)["exit_code"] == 0
+    assert team.sessions() == [("picky", "Add one"), ("willing", "Add one")]
+
+
+def test_a_workers_terms_outrank_the_repository_and_the_flags(team):
+    config = "agent: {permissions: bypass, command: claude --dangerously-skip-permissions}\n"
+    team.project.commit({".planloop/config.yaml": config + "limits: {cost: 50}\n"})
+    worker = team.worker("a", "--cost-limit=0.01", "--forbid-bypass", "--json")
+
+    result = team.enqueue("plan.md", "--cost-limit=100", "--wait", code=18)
+
+    assert "caps a run's cost at $0.01" in result.out
+    (session,) = team.project.sessions()
+    assert not {"bypassPermissions", "--dangerously-skip-permissions"} & set(session.argv)
+    assert any("claim" in line["record"]["message"] for line in json_lines(worker.log))
+
+
+def test_a_plan_or_ref_that_leads_nowhere_or_out_of_the_clone_is_refused(team):
+    project, outside = team.project, team.folder / "outside"
+    outside.mkdir()
+    (outside / "secret.md").write_text("- [ ] Leak\n")
+    links = {"link.md": outside / "secret.md", "out": outside, "PLAN_TRACKER-x.md": outside / "x"}
+    for name, target in links.items():
+        (project.path / name).symlink_to(target)
+    project.git("add", *links)
+    project.commit({"PLAN-x.md": "- [ ] Add x\n"})
+    worker = team.worker("a", allow=f"{team.folder}/*")
+
+    for asked, why in [
+        ({"plan": "link.md"}, "link.md is a symbolic link"),
+        ({"plan": "out/secret.md"}, "out is a symbolic link"),
+        ({"plan": "PLAN-x.md"}, "PLAN_TRACKER-x.md is a symbolic link"),
+        ({"plan": "--missing.md"}, "main has no file --missing.md"),
+        ({"ref": "nope"}, "has no branch nope"),
+        ({"url": str(outside)}, "cannot be cloned"),
+    ]:
+        run = team.ended(team.submit(**asked))
+        assert run["exit_code"] == 2 and why in run["reason"]
+
+    assert not project.sessions(None)
+    assert "Leak" not in team.stored()
+    eventually(lambda: not [*worker.home.glob("clones/*"), *worker.home.glob("runs/*/env*")])
+
+
+def test_a_cancelled_wait_leaves_the_run_to_be_steered_from_any_machine(team):
+    team.project.hold(task="Add one")
+    team.project.agent(task="Add two", sh="sleep 60")
+    team.worker("a")
+    waiting = team.spawn("enqueue", *team.naming("plan.md"), "--wait")
+    run_id = waiting.stdout.readline().strip()
+    eventually(team.sessions)
+
+    waiting.send_signal(signal.SIGTERM)
+
+    assert f"planloop stop -s {run_id}" in waiting.communicate()[1]
+    assert waiting.returncode == 143
+    assert team.enqueue("plan.md", "--wait", "--timeout=0", code=16).out.startswith(run_id)
+    team.planloop("pause", "-s", run_id)
+    team.project.release()
+    eventually(lambda: not team.run(run_id)["task"])
+    team.planloop("resume", "-s", run_id)
+    eventually(lambda: len(team.sessions()) == 2)
+    team.planloop("stop", "-s", run_id)
+    team.planloop("wait", "-s", run_id, code=14)
+    assert "stopped by the user" in team.planloop("logs", "-s", run_id).out
+    assert not command_lines(team.laptop)
+
+
+def test_without_a_shared_redis_nothing_is_enqueued_or_started(team):
+    result = team.enqueue(code=2, env={"PLANLOOP_REDIS_URL": ""})
+
+    assert "PLANLOOP_REDIS_URL" in result.err
+    assert not (team.laptop / "planloop/server").exists()

@@ -1,0 +1,70 @@
+"""A worker's place in a pool: what it claims, what it takes over, and what it gives back."""
+
+from loguru import logger
+
+from ..flows.controls import HostLost, Release
+from ..flows.errors import PlanloopError
+from ..flows.run import Run, pool_queue
+from . import presence, sources
+from .queue import Delivery
+from .records import Records
+from .store import Store
+from .terms import Terms
+
+RECONSIDER_AFTER = 100
+
+
+class Membership:
+    def __init__(self, store: Store, worker: str, sessions: int, terms: Terms) -> None:
+        self._store, self._records = store, Records(store.redis)
+        self._worker, self._sessions, self._terms = worker, sessions, terms
+        self._declined: dict[Delivery, int] = {}
+        self.channel = store.queues.shared(pool_queue(terms.pool), "long", self._takes)
+
+    def has_room(self) -> bool:
+        return sum(map(_slots, self._store.busy(self._worker))) < self._sessions
+
+    def take_over(self) -> None:
+        """Send the runs of lost workers back to the pool, if this worker could go on with them."""
+        for name in presence.silent(self._store.redis, self._terms.lost_after):
+            for run in self._store.busy(name):
+                source = run.request.source
+                is_ours = source and source.pool == self._terms.pool and self._allows(source.url)
+                if is_ours and self._store.apply(run.id, HostLost(run.host)):
+                    logger.warning("worker {} is lost; run {} goes back to the pool", name, run.id)
+
+    def give_back(self) -> bool:
+        """Ask this worker's cloned runs to leave it. True once none is left."""
+        views = self._records.views(self._records.unfinished_ids())
+        paused = (v["run"] for v in views if v["run"]["state"] == "paused")
+        resting = (self._store.load(run["id"]) for run in paused if run["worker"] == self._worker)
+        here = (*self._store.busy(self._worker), *filter(None, resting))
+        cloned = [run for run in here if run.request.source]
+        for run in cloned:
+            if run.worker == self._worker:
+                self._store.apply(run.id, Release())
+        return not cloned
+
+    def _allows(self, url: str) -> bool:
+        return sources.is_allowed(url, self._terms.allows)
+
+    def _takes(self, delivery: Delivery) -> bool:
+        """A message whose run has ended is taken too, to be dropped; hence the second looks."""
+        if looks := self._declined.pop(delivery, 0):
+            self._declined[delivery] = looks - 1
+            return False
+        try:
+            views = self._records.views([delivery.run])
+        except PlanloopError:  # it is for a newer planloop
+            takes = False
+        else:
+            waiting = (view["run"] for view in views if view["run"]["ended_at"] is None)
+            takes = all(self._allows(run["repository"]) for run in waiting)
+        if not takes:
+            self._declined[delivery] = RECONSIDER_AFTER
+        return takes
+
+
+def _slots(run: Run) -> int:
+    """A run that waits for CI needs none. One that waits for this worker's account does."""
+    return len(run.work) or int(run.ended_at is None and run.ci is None)

@@ -1,0 +1,44 @@
+"""Which workers are there, and for how long each has been silent."""
+
+import json
+from typing import cast
+
+from redis import Redis
+
+from . import keys
+from .queue import LEASE_SECONDS
+from .records import WorkerRow
+
+LONGEST_GAP_SECONDS = 2
+# Silence is counted on a clock of its own, which follows Redis's from one heartbeat to the next.
+# It skips any gap in which no worker at all got through: there, Redis may have been the one away.
+BEAT = """
+local time = redis.call('time')
+local now = time[1] + time[2] / 1e6
+local gap = now - (redis.call('hget', KEYS[1], 'read') or now)
+local step = (gap > 0 and gap <= tonumber(ARGV[2])) and gap or 0
+local clock = (redis.call('hget', KEYS[1], 'seconds') or 0) + step
+redis.call('hset', KEYS[1], 'read', now, 'seconds', clock)
+redis.call('zadd', KEYS[2], clock, ARGV[1])
+"""
+
+
+def beat(redis: Redis, row: WorkerRow) -> None:
+    pipe = redis.pipeline()
+    pipe.set(keys.worker(row["name"]), json.dumps(row), ex=LEASE_SECONDS)
+    pipe.sadd(keys.WORKERS, row["name"])
+    pipe.eval(BEAT, 2, keys.CLOCK, keys.HEARD, row["name"], LONGEST_GAP_SECONDS)
+    pipe.execute()
+
+
+def silent(redis: Redis, seconds: float) -> list[str]:
+    """The workers that have not been heard for this long, and whose row has run out."""
+    clock = float(cast(bytes | None, redis.hget(keys.CLOCK, "seconds")) or 0)
+    names = cast(list[bytes], redis.zrangebyscore(keys.HEARD, "-inf", clock - seconds))
+    return [name for name in map(bytes.decode, names) if not redis.exists(keys.worker(name))]
+
+
+def sign_off(redis: Redis, name: str) -> None:
+    """Its silence goes on being counted, for the sake of any runs that it leaves behind."""
+    redis.delete(keys.worker(name))
+    redis.srem(keys.WORKERS, name)
