@@ -10,6 +10,7 @@ from ...flows.request import Options
 from ...workers import discovery, drafting, runtime, settings
 from ...workers.broker import Broker, kept_seconds, session_slots
 from ...workers.repository import Location, locate
+from .. import completion
 from .. import options as shared
 from ..output import Output
 from ..run_options import flag, locally, options_from, working
@@ -18,12 +19,13 @@ from ..starting import Manner, asking, start_runs
 
 
 @click.command()
-@click.argument("plans", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("plans", nargs=-1, type=click.Path(path_type=Path), shell_complete=completion.plans)
 @click.option(
     "--plan",
     "named",
     multiple=True,
     type=click.Path(path_type=Path),
+    shell_complete=completion.plans,
     help="A plan, relative to the repository.",
 )
 @shared.feature
@@ -33,7 +35,10 @@ from ..starting import Manner, asking, start_runs
 @flag("--any-branch", help="Run on main or master.")
 @click.option("--base", metavar="BRANCH", help="The branch to start from and merge into.")
 @click.option(
-    "--after-run", metavar="ID", help="Start once that run is done, stacked on its branch."
+    "--after-run",
+    metavar="ID",
+    shell_complete=completion.run_ids,
+    help="Start once that run is done, stacked on its branch.",
 )
 @click.option(
     "--from-session", metavar="ID|last", help="With --goal, take over a Claude Code session."
