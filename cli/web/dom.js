@@ -48,6 +48,7 @@ function patch(old, fresh) {
       old.style.cssText = fresh.style.cssText; // the CSP forbids the attribute
     else old.setAttribute(name, value);
   }
+  if (old.nodeName === "INPUT" && old !== document.activeElement) old.value = fresh.value;
   Object.assign(old, { onclick: fresh.onclick, oninput: fresh.oninput });
   render(old, [...fresh.childNodes]);
   return old;

@@ -63,7 +63,9 @@ function draw() {
     log.wasSeen = true;
   }
   for (const node of main.querySelectorAll(".node.is-next")) {
-    if (!node.wasSeen) node.closest(".graph").scrollLeft = node.offsetLeft - main.clientWidth / 2;
+    const graph = node.closest(".graph");
+    if (!node.wasSeen)
+      graph.scrollLeft = node.offsetLeft + (node.offsetWidth - graph.clientWidth) / 2;
     node.wasSeen = true;
   }
   if (aside) render(drawer, aside);

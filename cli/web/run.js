@@ -110,13 +110,13 @@ function verdict({ run, status, next }) {
 
 function tiles({ run, tasks, usage, tokens, eta, now, jobs }) {
   const sessions = jobs.filter((job) => job.usage?.cost_usd).length;
-  const blocked = tasks.blocked ? `, ${tasks.blocked} blocked` : "";
+  const blocked = tasks.blocked > 0 && h("span.note", ` ${tasks.blocked} blocked`);
   const elapsed = duration((run.ended_at ?? now) - run.started_at);
   return h(
     "dl.tiles",
     tile(
       "Tasks",
-      `${whole(tasks.done)} of ${whole(tasks.total)}${blocked}`,
+      [`${whole(tasks.done)} of ${whole(tasks.total)}`, blocked],
       meter(tasks.done, tasks.total, run.state),
     ),
     tile(

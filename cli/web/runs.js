@@ -144,7 +144,7 @@ function capacity(gates) {
 }
 
 function workers(rows) {
-  const items = rows.map(({ name, hostname, pid, pool, running, sessions }) =>
+  const items = rows.map(({ name, hostname, pid, pool, running, sessions, draining }) =>
     h(
       "li",
       { "data-key": name },
@@ -154,7 +154,7 @@ function workers(rows) {
         h("span.count", `${running} of ${sessions} sessions`),
       ),
       meter(running, sessions, "running"),
-      h("span.note", `${name} · pid ${pid}${pool ? ` · pool ${pool}` : ""}`),
+      h("span.note", `${name} · pid ${pid}${pool ? ` · pool ${pool}` : ""}${draining ? " · draining" : ""}`),
     ),
   );
   const none = h("li", h("span.note", "No worker is running."));

@@ -25,15 +25,11 @@ export function tasks(data) {
 }
 
 /** A piece of work with its state this moment, and what it has taken. */
-export function describe({ run, jobsOf, activity, now }, id, planned) {
+export function describe(data, id, planned) {
+  const { run, jobsOf, activity, now } = data;
   const sessions = (jobsOf.get(id) ?? []).filter((job) => job.kind === "session");
   const last = sessions.at(-1);
-  const unplanned = {
-    id,
-    title: capital(last?.title ?? id),
-    state: last?.state === "completed" ? "done" : "blocked",
-  };
-  const task = planned ?? unplanned;
+  const task = planned ?? unplanned(data, id, last);
   const underway = jobsOf.get(id)?.some((job) => job.state === "running") ? "running" : "waiting";
   const usage = sum(sessions.map((job) => job.usage));
   return {
@@ -47,6 +43,12 @@ export function describe({ run, jobsOf, activity, now }, id, planned) {
     ),
     usage: { ...usage, tokens: usage.tokens + (activity[id]?.tokens ?? 0) },
   };
+}
+
+function unplanned({ events }, id, session) {
+  const last = events.findLast((event) => event.data.task === id);
+  const isDone = last ? last.name === "task-done" : session?.state === "completed";
+  return { id, title: capital(session?.title ?? id), state: isDone ? "done" : "blocked" };
 }
 
 const title = (task) => [

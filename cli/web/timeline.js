@@ -69,11 +69,13 @@ function bar(job, retried, place, now) {
   const label = `${retried ? "↻ " : ""}${jobName(job)}`;
   const title = `${label}: ${job.state}, ${duration(end - job.started_at)} from ${clock(job.started_at)}`;
   const target = job.task ? { task: job.task } : { tab: job.kind === "check" ? "checks" : "jobs" };
-  const isWork = job.kind === "session" && job.role !== "probe";
   // The lists below hold the same links, so the keyboard need not walk through these.
   const attributes = { "data-key": job.id, href: here(target), tabindex: -1, title };
-  const kind = `a.bar.${tone(job.state)}.${isWork ? "work" : "chore"}`;
-  return h(kind, { ...attributes, style: place(job.started_at, end) }, h("span", label));
+  return h(
+    `a.bar.${tone(job.state)}`,
+    { ...attributes, style: place(job.started_at, end) },
+    h("span", label),
+  );
 }
 
 function isRetry(job, jobsOf) {
@@ -85,13 +87,16 @@ function isRetry(job, jobsOf) {
 function waits(jobs, events, now) {
   const spans = [];
   for (const job of jobs) {
-    const [start, end] = [job.queued_at, job.started_at ?? job.ended_at ?? now];
+    const looks = job.waiting_for && (job.kind === "poll" || job.role === "probe");
+    const begun = job.started_at ?? job.ended_at ?? now;
+    const [start, end] = [job.queued_at, looks ? (job.ended_at ?? now) : begun];
     const label = capital(
       job.waiting_for || (job.kind === "session" ? "a free session slot" : "a worker"),
     );
     const last = spans.at(-1);
     if (!job.waiting_for && end - start < 2) continue;
-    if (last?.label === label && start - last.end < 2) last.end = Math.max(last.end, end);
+    // Polls and probes that follow each other are one wait.
+    if (last?.label === label && start <= last.end) last.end = Math.max(last.end, end);
     else spans.push({ start, end, label });
   }
   let pause;

@@ -1,0 +1,125 @@
+import json
+import signal
+import subprocess
+import tempfile
+
+import pytest
+
+from planloop.cli.output import Output
+from tests.support.programs import need
+from tests.support.project import eventually
+
+ESCAPES = "\x1b]0;hacked\x07\x1b[2J"
+
+
+class Terminal:
+    """A tmux of its own, 80 columns wide."""
+
+    def __init__(self, project, socket):
+        self.project, self.command = project, [need("tmux"), "-S", socket, "-f", "/dev/null"]
+
+    def __call__(self, *args):
+        project = self.project
+        return subprocess.run(
+            [*self.command, *args],
+            cwd=project.path,
+            env=project.env,
+            capture_output=True,
+            text=True,
+        ).stdout
+
+    def run(self, name, line):
+        script = f"trap : INT; {line}; echo code $?; exec sleep 600"
+        self("new-session", "-d", "-s", name, "-x", "80", "-y", "40", "sh", "-c", script)
+
+    def once_it_shows(self, name, text):
+        def screen():
+            shown = self("capture-pane", "-p", "-S", "-", "-t", name)
+            return shown if text in shown else None
+
+        return eventually(screen)
+
+    def title(self, name):
+        return self("display-message", "-p", "-t", name, "#{pane_title}").strip()
+
+
+@pytest.fixture
+def terminal(lone_project):
+    # Not under pytest's tmp_path, which can be too long for a socket's address.
+    with tempfile.TemporaryDirectory(prefix="tmux-", dir="/tmp") as folder:
+        terminal = Terminal(lone_project, f"{folder}/socket")
+        yield terminal
+        terminal("kill-server")
+
+
+def test_a_terminal_shows_the_run_live_through_ctrl_c(lone_project, terminal):
+    project = lone_project
+    project.commit({"plan.md": "- [ ] Add one\n- [ ] Add [red]two[/red] :smile:\n- [ ] Add 3\n"})
+    call = {"type": "tool_use", "name": "Bash", "input": {"command": f"{ESCAPES}[/b] make"}}
+    project.hold(task="two", events=[{"type": "assistant", "message": {"content": [call]}}])
+
+    terminal.run("start", "planloop start plan.md --create-branch -v")
+    screen = terminal.once_it_shows("start", "Add [red]two[/red] :smile:  Bash: [/b] make")
+    assert "━─" in screen
+    assert " 1/3  1k tokens · $0.01" in screen
+    assert eventually(lambda: terminal.title("start").endswith("1/3: Add [red]two[/red] :smile:"))
+    terminal.run("watch", "planloop list --watch")
+    terminal.once_it_shows("watch", "Add [red]two[/red] :smile:  Bash: [/b] make")
+
+    terminal("send-keys", "-t", "start", "C-c")
+    terminal.once_it_shows("start", "\nStopping once the running task ends.\n")
+    project.release()
+    screen = terminal.once_it_shows("start", "code 14")
+    assert screen.count("task 1/3 start") == screen.count("Bash: [/b] make") == 1
+    assert "━" not in screen
+    assert "^C" not in screen
+    assert "Next: planloop continue" in screen
+    assert terminal.title("start") == "planloop · plan 2/3: stopped"
+
+    terminal.once_it_shows("watch", "Next: planloop continue")
+    terminal("send-keys", "-t", "watch", "C-c")
+    terminal.once_it_shows("watch", "code 0")
+
+
+@pytest.mark.parametrize(
+    ("format", "env", "is_terminal", "is_live"),
+    [
+        ("text", {}, True, True),
+        ("text", {}, False, False),
+        ("text", {"NO_COLOR": "1"}, True, False),
+        ("text", {"TERM": "dumb"}, True, False),
+        ("events", {}, True, False),
+    ],
+)
+def test_only_text_on_a_capable_terminal_is_live(monkeypatch, format, env, is_terminal, is_live):
+    for name, value in {"TERM": "xterm", "NO_COLOR": "", **env}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: is_terminal)
+    assert Output("start", format).is_live is is_live
+
+
+def test_a_piped_watch_prints_changes_and_the_shell_completes_the_run(lone_project):
+    project = lone_project
+
+    def completed(line):
+        words = {"COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+        return project.planloop(env={"_PLANLOOP_COMPLETE": "bash_complete", **words}).out.split()
+
+    project.hold(task="two")
+    run_id = project.start("-d", "--json").data["run"]["id"]
+    with project.spawn("list", "--watch", "--active", "--json") as watch:
+        seen = []
+        for event in (line for line in map(json.loads, watch.stdout) if line["type"] == "event"):
+            project.release()
+            seen.append(event["summary"])
+            if event["data"]["run"]["state"] == "done":
+                watch.send_signal(signal.SIGINT)
+    assert watch.returncode == 0
+    assert len(seen) == len(set(seen)) > 1
+
+    assert completed("planloop status -s ") == [f"plain,{run_id}"]
+    project.planloop("down")
+    assert completed(f"planloop logs -s {run_id[:2]}") == [f"plain,{run_id}"]
+    assert completed("planloop start p") == ["plain,plan.md"]
+    assert completed("planloop wait --feature ") == ["plain,plan"]
+    assert not list(project.folder.glob("home/planloop/server/socket"))
