@@ -68,6 +68,7 @@ def ended(step: Step, job: Session, outcome: Outcome) -> SessionEnded | None:
             step.emit("recovered", f"{job.title}: its session died, and is resumed", job=job.id)
             request(step, _resuming(job, outcome, "its process died").but(deaths=job.deaths + 1))
         case "unresumable" if job.deaths < MOST_DEATHS:
+            step.notice(f'The conversation of "{job.title}" is gone, so a new one takes over.')
             request(step, job.but(resume=None, opens=False, deaths=job.deaths + 1))
         case "cost" | "tokens" if not _spent_task_budget(step, job, outcome):
             _met_cap(step, job, outcome)

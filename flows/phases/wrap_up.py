@@ -39,7 +39,8 @@ def synced(step: Step, outcome: Outcome) -> None:
     base = step.run.request.place.base
     match outcome:
         case Synced(head=head) if head != step.run.head:
-            step.set(head=head)
+            # The base may have edited the plan, and such edits are a person's.
+            step.set(head=head, plan_is_stale=step.run.request.file.tracked)
             step.notice(f"Merged the latest {base}.")
         case Conflicted(commit=commit, paths=paths):
             in_ci = step.run.ci is not None
