@@ -18,7 +18,10 @@ def choose(
 ) -> View:
     if session_id:
         return by_id(records, session_id)
-    here = locate(workspace)
+    try:
+        here = locate(workspace)
+    except PlanloopError as error:
+        raise PlanloopError(f"{error.message} With -s ID, no repository is needed.") from None
     views = of_repository(records, here)
     if feature:
         views = [view for view in views if view["run"]["stub"] == slug(feature)]

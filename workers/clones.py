@@ -29,7 +29,7 @@ class Clone:
 
     @classmethod
     def all(cls) -> Iterator["Clone"]:
-        return (cls(owner.parent) for owner in home().resolve().glob("clones/*/owner"))
+        return (cls(owner.parent) for owner in (home() / "clones").resolve().glob("*/owner"))
 
     @property
     def checkout(self) -> Path:

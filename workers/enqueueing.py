@@ -34,23 +34,43 @@ def request_for(source: Source, plan: str | None, options: Options) -> Request:
 
 
 def enqueue(redis: Redis, request: Request, key: str | None) -> Enqueued:
+    """The id follows from the key, so those who race with one key all create the same run."""
     assert request.source
-    store, records = Store(redis), Records(redis)
+    run_id = _id_from(key, _claims(request)[0], request.source.ref) if key else new_id()
+    return _enqueue_as(redis, run_id, request)
+
+
+def again(redis: Redis, ended: Run, options: Options) -> Enqueued:
+    """`continue`, which does what the run's key would."""
+    request = ended.request
+    assert request.source
+    if options.done or options.keep_changes:
+        raise PlanloopError(
+            f"Run {ended.id} has no checkout here. Push your changes and ticks to "
+            f"{request.place.branch or 'its branch'}, and continue without that flag."
+        )
+    asked = request_for(request.source, request.file.name or None, options)
+    return _enqueue_as(redis, ended.id, asked)
+
+
+def _enqueue_as(redis: Redis, run_id: str, request: Request) -> Enqueued:
+    """If a run with this id failed, the new one takes an id that follows from that run."""
+    assert request.source
+    store, records, failed = Store(redis), Records(redis), None
+    while earlier := store.load(run_id):
+        if not (earlier.ended_at and earlier.ending and earlier.ending.code):
+            state = "done" if earlier.ended_at else "under way"
+            return Enqueued(run_id, f"Run {run_id} is {state}, so nothing is started.")
+        # One that never got to work knows nothing of the clone that an earlier one left.
+        failed = earlier if not failed or earlier.head or earlier.iterations else failed
+        run_id = _id_from(earlier.id, str(earlier.started_at))
     run = Run(
-        id=new_id(),
+        id=run_id,
         started_at=time.time(),
         request=request,
         worker=pool_queue(request.source.pool),
         claims=_claims(request),
     )
-    failed = None
-    if key:
-        # The ids follow from the key, so those who race with one key all create the same run.
-        run = run.but(id=_id_from(key, run.claims[0], request.source.ref))
-        while earlier := store.load(run.id):
-            if not (earlier.ended_at and earlier.ending and earlier.ending.code):
-                return Enqueued(earlier.id, "This key has a run already, so nothing is started.")
-            failed, run = earlier, run.but(id=_id_from(earlier.id, str(earlier.started_at)))
     if holder := _working_on_pull_request(records, request):
         return Enqueued(holder, "This pull request has a live run, so nothing is started.")
     try:

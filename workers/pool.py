@@ -1,5 +1,7 @@
 """A worker's place in a pool: what it claims, what it takes over, and what it gives back."""
 
+import time
+
 from loguru import logger
 
 from ..flows.controls import HostLost, Release
@@ -11,14 +13,15 @@ from .records import Records
 from .store import Store
 from .terms import Terms
 
-RECONSIDER_AFTER = 100
+RECONSIDER_SECONDS = 20
 
 
 class Membership:
     def __init__(self, store: Store, worker: str, sessions: int, terms: Terms) -> None:
         self._store, self._records = store, Records(store.redis)
         self._worker, self._sessions, self._terms = worker, sessions, terms
-        self._declined: dict[Delivery, int] = {}
+        self._declined: set[Delivery] = set()
+        self._declined_until = 0.0
         self.channel = store.queues.shared(pool_queue(terms.pool), "long", self._takes)
 
     def has_room(self) -> bool:
@@ -50,8 +53,9 @@ class Membership:
 
     def _takes(self, delivery: Delivery) -> bool:
         """A message whose run has ended is taken too, to be dropped; hence the second looks."""
-        if looks := self._declined.pop(delivery, 0):
-            self._declined[delivery] = looks - 1
+        if time.monotonic() > self._declined_until:
+            self._declined, self._declined_until = set(), time.monotonic() + RECONSIDER_SECONDS
+        if delivery in self._declined:
             return False
         try:
             views = self._records.views([delivery.run])
@@ -61,7 +65,7 @@ class Membership:
             waiting = (view["run"] for view in views if view["run"]["ended_at"] is None)
             takes = all(self._allows(run["repository"]) for run in waiting)
         if not takes:
-            self._declined[delivery] = RECONSIDER_AFTER
+            self._declined.add(delivery)
         return takes
 
 

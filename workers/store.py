@@ -98,6 +98,7 @@ class Store:
         pipe.delete(keys.run(run.id), *(keys.run(run.id, part) for part in keys.PARTS))
         for index in (keys.RUNS, keys.ENDED, keys.repository(run.request.repository)):
             pipe.zrem(index, run.id)
+        pipe.srem(keys.busy(run.worker), run.id)  # a lost host never sent its last notification
         pipe.execute()
 
     def _write(self, before: Run, step: Step) -> bool:

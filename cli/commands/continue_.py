@@ -9,7 +9,7 @@ from ...flows.controls import Resume
 from ...flows.errors import PlanloopError
 from ...flows.request import Options
 from ...flows.run import Run
-from ...workers import discovery, drafting, settings
+from ...workers import discovery, drafting, enqueueing, settings
 from ...workers.broker import Broker
 from ...workers.planfile import PlanOnDisk
 from ...workers.records import Records
@@ -58,6 +58,10 @@ def continue_(
         return _resume(output, broker, run, manner)
     earlier = drafting.lasting_options(run) if run else Options(create_branch=True)
     options = options_from(flags, earlier, ask_caller=output.format == "json")
+    if run and run.request.source and not refine:
+        run_id, remark = enqueueing.again(broker.redis, run, options)
+        output.notice(remark)
+        return _follow(output, broker, run_id, manner)
     may_ask = output.is_interactive and not (has_flags or session_id or detached)
     if run:
         if refine or (may_ask and run.request.file.name and _wants_to_refine()):
@@ -82,11 +86,16 @@ def _run_meant(
 
 
 def _resume(output: Output, broker: Broker, run: Run, manner: Manner) -> int:
-    broker.open(to_work=True)
+    if not run.request.source:
+        broker.open(to_work=True)
     Store(broker.redis).apply(run.id, Resume())
+    return _follow(output, broker, run.id, manner)
+
+
+def _follow(output: Output, broker: Broker, run_id: str, manner: Manner) -> int:
     if not manner.detached:
-        show(output, broker, [run.id], manner.verbose)
-    return conclude(output, Records(broker.redis), [run.id], manner.hint)
+        show(output, broker, [run_id], manner.verbose)
+    return conclude(output, Records(broker.redis), [run_id], manner.hint)
 
 
 def _wants_to_refine() -> bool:

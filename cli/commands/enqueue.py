@@ -93,21 +93,23 @@ def enqueue(
     _tell(output, remark)
     if why := why_unserved(view["run"], records.workers()):
         _tell(output, f"The run waits, since {why}.")
-    try:
-        if not wait:
-            return output.result(data_of(records, view))
-        with actions.commands_off():
-            minutes = math.inf if timeout is None else timeout
-            code = _follow(output, broker, run_id, verbose, minutes, cancels)
+    data = data_of(records, view)
+    if not wait:
+        actions.report(view)
+        return output.result(data)
+    with actions.commands_off():
+        try:
+            code = _follow(output, broker, run_id, verbose, timeout, cancels)
+        finally:
             with suppress(RedisError):  # a cancel may come in an outage
                 view = records.view(run_id)
-            if code is None or view["run"]["ended_at"]:
-                return conclude(output, records, [run_id], hint=False)
-        message = f"Run {run_id} goes on. Stop it with `planloop stop -s {run_id}`."
-        _tell(output, message)
-        return output.result({key: view[key] for key in ("run", "tasks", "usage")}, code, message)
-    finally:
-        actions.report(view)
+                data = data_of(records, view)
+            actions.report(view)
+        if code is None or view["run"]["ended_at"]:
+            return conclude(output, records, [run_id])
+    message = f"Run {run_id} goes on. Stop it with `planloop stop -s {run_id}`."
+    _tell(output, message)
+    return output.result(data, code, message)
 
 
 def _tell(output: Output, message: str | None) -> None:
@@ -127,10 +129,15 @@ def _catch_cancels() -> list[int]:
 
 
 def _follow(
-    output: Output, broker: Broker, run_id: str, verbose: bool, minutes: float, cancels: list[int]
+    output: Output,
+    broker: Broker,
+    run_id: str,
+    verbose: bool,
+    minutes: float | None,
+    cancels: list[int],
 ) -> int | None:
     """None once the run has ended, else the exit code for giving up on it."""
-    deadline = time.monotonic() + minutes * 60
+    deadline = math.inf if minutes is None else time.monotonic() + minutes * 60
     for batch in batches(broker, [run_id], with_output=verbose):
         for _, event in batch:
             output.event({**event, "run": run_id}, "  " if event["name"] == "output" else "")

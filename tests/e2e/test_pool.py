@@ -60,7 +60,7 @@ def test_a_ci_job_gets_a_pull_request_and_its_rerun_spends_nothing(team, tmp_pat
 
 
 def test_a_key_gives_one_run_under_a_race_and_continues_it_when_it_failed(team):
-    team.project.agent(task="Add two", times=1, report=blocked("no idea"))
+    team.project.agent(task="Add two", times=2, report=blocked("no idea"))
     with ThreadPoolExecutor(8) as racers:
         (run_id,) = set(racers.map(lambda _: team.submit(key="abc"), range(8)))
     assert team.submit("./plan.md", url=f"file://{team.url}/") == run_id
@@ -68,12 +68,15 @@ def test_a_key_gives_one_run_under_a_race_and_continues_it_when_it_failed(team):
     worker = team.worker("a")
     assert team.ended(run_id)["exit_code"] == 13
 
-    again = team.enqueue("plan.md", "--key=abc", "--wait")
+    again = team.enqueue("plan.md", "--key=abc", "--wait", code=13)
+    answered = team.planloop("continue", "-s", run_id, "--note=Use teal.", "--json")
 
     assert f"where run {run_id} stopped" in again.err
-    assert [task for _, task in team.sessions()] == ["Add one", "Add two", "Add two", "Add three"]
-    assert team.submit(key="abc") == again.out.split()[0]
-    eventually(lambda: [clone.parent.name for clone in worker.clones] == [f"{run_id}-0"])
+    assert [task for _, task in team.sessions()] == ["Add one", *["Add two"] * 3, "Add three"]
+    assert "Use teal." in team.project.sessions()[3].prompt
+    assert team.submit(key="abc") == answered.data["run"]["id"]
+    failed = {f"{run_id}-0", f"{again.out.split()[0]}-1"}
+    eventually(lambda: {clone.parent.name for clone in worker.clones} == failed)
 
 
 def test_work_that_could_not_be_pushed_stays_in_its_clone_and_is_not_paid_for_twice(team):
@@ -84,6 +87,9 @@ def test_work_that_could_not_be_pushed_stays_in_its_clone_and_is_not_paid_for_tw
     assert team.ended(team.submit(key="abc"))["exit_code"] == 11
     assert len(first.clones) == 1
     refusing.unlink()
+    project.configure(prerequisites={"required": [{"env": "MISSING"}]})
+    assert team.ended(team.submit(key="abc"))["exit_code"] == 2
+    project.configure(prerequisites={})
 
     assert team.ended(team.submit(key="abc"))["exit_code"] == 0
 
