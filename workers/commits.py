@@ -9,6 +9,7 @@ from . import disk
 from .checkout import Tree, look
 from .tools.git import Git
 
+TRAILER = "Planloop-Task"
 HOOK_SECONDS = 30 * 60
 SIGNING_SECONDS = 10
 UNSIGNED = re.compile(r"failed to sign|failed to write commit object")

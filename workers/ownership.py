@@ -25,7 +25,8 @@ class Ownership:
     """The stamp of each file that was already changed when that work began."""
     leftovers: dict[str, str] = field(default_factory=dict[str, str])
     """The fingerprint of each file that an ended run changed and could not commit."""
-    is_set_up: bool = False
+    set_up_for: str = ""
+    """For a worktree, a digest of the lockfiles that it was last set up from."""
 
     @classmethod
     def of(cls, checkout: Path) -> Self:

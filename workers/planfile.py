@@ -1,6 +1,7 @@
 """A plan on disk: its own file, and the tracker beside it when it has one."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -74,7 +75,7 @@ class PlanOnDisk:
         return stale
 
     def reconciled(
-        self, known: Edition, marks: dict[str, Mark]
+        self, known: Edition, marks: Mapping[str, Mark]
     ) -> tuple[Edition, list[str], bytes]:
         """The plan after a session: what was added counts, and all else is as it was known.
 

@@ -6,14 +6,17 @@ from pathlib import Path
 
 from ..flows.errors import Exit, PlanloopError
 from ..flows.text import one_line
+from .checkout import fingerprint
 from .context import Context
+from .home import digest
 from .isolation import furnish
 from .output import useful_part_of
 from .ownership import Ownership
-from .project import install_command
+from .project import NODE, OTHERS, PYTHON, install_command
 from .tools.git import Git
 
 SETUP_MINUTES = 10
+LOCKFILES = tuple(installer.lockfile for installer in (*PYTHON, *NODE, *OTHERS))
 
 
 def ensure(context: Context, path: Path, commit: str, branch: str | None) -> None:
@@ -34,36 +37,26 @@ def ensure(context: Context, path: Path, commit: str, branch: str | None) -> Non
 
 
 def set_up(context: Context, path: Path) -> None:
-    if Ownership.of(path).is_set_up:
+    """Once; and under `auto` again when a lockfile has changed, as another lane's task may do."""
+    before = Ownership.of(path).set_up_for
+    is_auto = context.run.request.config.loop.worktree_setup == "auto"
+    locked = digest(*(fingerprint(path / name) for name in LOCKFILES if is_auto))
+    if locked == before:
         return
-    if command := setup_command(context, path):
-        env = context.env_in(path)
-        done = context.execute("setup", ["/bin/sh", "-c", command], path, env, SETUP_MINUTES)
-        if done.code:
-            how = "timed out" if done.timed_out else f"exited {done.code}"
-            said = one_line(useful_part_of(done.output)[-600:], 600)
-            message = f"the worktree's set-up, `{command}`, {how}: {said} (see loop.worktreeSetup)"
-            raise PlanloopError(message, Exit.REFUSED)
+    if (command := setup_command(context, path)) and (fault := _install(context, path, command)):
+        if not before:
+            raise PlanloopError(f"{fault} (see loop.worktreeSetup)", Exit.REFUSED)
+        context.notices.append(fault)  # the checks will tell whether it matters
     if path != (repository := Path(context.run.request.place.repository)):
         furnish(context.git(path), repository)
     ownership = Ownership.of(path)
-    ownership.is_set_up = True
+    ownership.set_up_for = locked
     ownership.save()
 
 
 def setup_command(context: Context, path: Path) -> str | None:
     command = context.run.request.config.loop.worktree_setup
     return install_command(path) if command == "auto" else command
-
-
-def bring_lane_to(context: Context, lane: int, commit: str) -> None:
-    """Between pieces of work, a lane holds nothing but what checks left there."""
-    path = context.lane(lane)
-    if not (Ownership.of(path).is_set_up and (path / ".git").exists()):
-        ensure(context, path, commit, None)
-        set_up(context, path)
-    with context.changing(path) as git:
-        git("checkout", "-q", "--force", "--detach", commit, timeout=SETUP_MINUTES * 60)
 
 
 def hide(git_dir: Path, repository: Path, *paths: Path) -> None:
@@ -78,6 +71,16 @@ def hide(git_dir: Path, repository: Path, *paths: Path) -> None:
         file.parent.mkdir(exist_ok=True)
         with file.open("a", encoding="utf-8") as out:
             out.write("\n" * (known[-1:] not in "\n") + "".join(f"{line}\n" for line in missing))
+
+
+def _install(context: Context, path: Path, command: str) -> str | None:
+    env = context.env_in(path)
+    done = context.execute("setup", ["/bin/sh", "-c", command], path, env, SETUP_MINUTES)
+    if not done.code:
+        return None
+    how = "timed out" if done.timed_out else f"exited {done.code}"
+    said = one_line(useful_part_of(done.output)[-600:], 600)
+    return f"the worktree's set-up, `{command}`, {how}: {said}"
 
 
 def _is_linked(git: Git) -> bool:

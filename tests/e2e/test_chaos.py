@@ -102,6 +102,4 @@ def test_every_plan_finishes_with_nothing_done_twice(lone_project, victims):
     assert 0 <= repeated <= killed["agent"]
     project.planloop("down")
     eventually(lambda: not processes(project), 10)
-    print(
-        f"\nkills {json.dumps(killed)}; {unfinished} plans outlasted them; {repeated} sessions repeated"
-    )
+    print(f"\nkills {json.dumps(killed)}; {unfinished} plans outlasted; {repeated} repeats")

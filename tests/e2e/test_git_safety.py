@@ -28,11 +28,10 @@ def test_the_agents_own_commits_are_folded_and_the_users_files_stay_out(project)
 
 @pytest.mark.parametrize("move", ["git switch -qc elsewhere", "git reset -q --soft HEAD~1"])
 def test_a_moved_checkout_halts_with_the_command_that_restores_it(project, move):
-    project.agent(task="two", times=1, sh=f"echo work > two.txt; {move}")
+    project.agent(task="two", times=1, sh=f"touch two.txt; sed -i 's/\\[ ]/[x]/' plan.md; {move}")
     reason = project.start("--json", code=11).data["run"]["reason"]
 
     assert reason.startswith("checkout moved")
-    assert project.read("two.txt") == "work\n"
     project.git(*reason.split("`")[1].split()[1:])
     project.planloop("continue")
     assert len(project.trailers()) == 3
@@ -131,7 +130,8 @@ def test_what_a_check_leaves_behind_is_not_committed(project):
 def test_secrets_and_dependencies_hold_the_push_until_they_are_allowed(project):
     project.commit(ONE_TASK)
     project.agent(
-        sh=f"echo A=1 | tee .env > .env.example; echo {TOKEN} > notes.txt; mkdir -p node_modules/a; "
+        sh=f"echo A=1 | tee .env > .env.example; echo {TOKEN} > notes.txt; "
+        "mkdir -p node_modules/a; "
         "(cd node_modules/a; seq 2000 | xargs touch); git add .env; git commit -qm mine"
     )
     reason = project.start("--json", code=11).data["run"]["reason"]

@@ -122,3 +122,13 @@ def test_work_that_cannot_land_is_kept_on_a_ref_and_named_to_the_next_attempt(pr
 
     project.planloop("continue")
     assert ref in project.sessions()[1].prompt
+
+
+def test_a_lane_installs_again_once_another_task_has_changed_the_lockfile(project):
+    project.commit({"package.json": "{}", "package-lock.json": "old\n", ".gitignore": "/installed"})
+    project.program("npm", "cp package-lock.json installed")
+    project.configure(checks={"task": ["cmp package-lock.json installed"]})
+    project.agent(task="one", sh="echo new > package-lock.json")
+    start(project)
+
+    assert {check["verdict"] for check in project.events("check")} == {"passed"}

@@ -6,7 +6,7 @@ from string import Template
 from ...flows.config import Command
 from ...flows.jobs import Check
 from ...flows.outcomes import Checked, CheckResult
-from .. import junit, worktrees
+from .. import junit, lanes
 from ..checkout import guard
 from ..context import Context
 from ..home import write_whole
@@ -19,7 +19,7 @@ def handle(context: Context, job: Check) -> Checked:
     path = context.lane(job.lane)
     if not (context.folder / "begun").exists():
         if job.lane:
-            worktrees.bring_lane_to(context, job.lane, job.commit)
+            lanes.bring_to(context, job.lane, job.commit)
         else:
             context.need_checkout(path)
             guard(context.git(path), context.run.request.place.branch, job.commit)

@@ -1,16 +1,13 @@
 """The last job of a run on a host: keep what is unfinished, and leave nothing else behind."""
 
-import shutil
-
 from ...flows.jobs import Close
 from ...flows.outcomes import Done
-from ...flows.run import lane_ref
-from .. import commits, environment, ledgers
+from .. import environment, lanes, ledgers, leftovers, ticking
 from ..checkout import look
 from ..context import Context
-from ..home import checkout_folder
 from ..ownership import Ownership
-from ..planfile import PlanOnDisk
+from ..planfile import own_names
+from ..tools.git import Git
 from ..tools.process import end_all
 
 
@@ -22,44 +19,22 @@ def handle(context: Context, job: Close) -> Done:
         end_all({"PLANLOOP_RUN": run.id})
         if run.head:
             ledgers.save(run)
-            _keep_leftovers(context)
+            if (context.lane(0) / ".git").exists():
+                with context.changing(context.lane(0)) as git:
+                    _restore_plan(context, git)
+                    leftovers.record(git)
             for lane in range(1, run.request.config.loop.parallel + 1):
-                _remove_lane(context, lane)
+                lanes.remove(context, lane)
     finally:
         environment.forget(run.id)
     return Done()
 
 
-def _keep_leftovers(context: Context) -> None:
-    run, path = context.run, context.lane(0)
-    on_disk = PlanOnDisk.of(run.request)
-    if run.request.file.name and not run.request.file.tracked and not on_disk.path.exists():
-        on_disk.write(run.edition)
-    if not (path / ".git").exists():
+def _restore_plan(context: Context, git: Git) -> None:
+    """After a session that came to no commit, or the next run would take its ticks as the user's."""
+    request = context.run.request
+    if not (request.file.name and Ownership.of(git.path).working_on):
         return
-    with context.changing(path) as git:
-        ownership = Ownership.of(path)
-        if ownership.working_on and git.commit_of("MERGE_HEAD"):
-            git.run("merge", "--abort")  # the next run merges afresh
-        ownership.keep_leftovers(look(git))
-        ownership.save()
-
-
-def _remove_lane(context: Context, lane: int) -> None:
-    path = context.lane(lane)
-    if not path.exists():
-        return
-    ownership = Ownership.of(path)
-    if ownership.working_on:
-        if not (path / ".git").exists():
-            context.notices.append(f'The work on "{ownership.working_on}" is in {path}.')
-            return
-        with context.changing(path) as git:
-            tree, ref = look(git), lane_ref(context.run.id, lane)
-            paths = [name for name in ownership.ours(tree) if not name.endswith("/")]
-            if paths or not git.is_ancestor(tree.head, context.run.head):
-                git("update-ref", ref, commits.snapshot(git, tree, paths, ownership.working_on))
-                context.notices.append(f'The work on "{ownership.working_on}" is kept on {ref}.')
-    with context.changing_repository() as main:
-        main.run("worktree", "remove", "--force", "--force", str(path))
-    shutil.rmtree(checkout_folder(path))
+    tree = look(git)
+    if not request.file.tracked or any(name in tree.changed for name in own_names(request)):
+        ticking.write(context, ticking.edited(context, {}), {})

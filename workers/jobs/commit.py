@@ -6,202 +6,152 @@ from pathlib import Path
 from ...flows.errors import Exit, PlanloopError
 from ...flows.jobs import Commit
 from ...flows.outcomes import CommitRefused, Committed, Conflicted, Edition, SetAside
-from ...flows.plans.read import mark
 from ...flows.text import some
-from .. import commits, junit, main_checkout
+from .. import commits, junit, lanes, main_checkout, ticking
 from ..checkout import Tree, fold, guard, look, made_by
 from ..context import Context, run_action
-from ..home import run_folder, write_whole
 from ..ownership import Ownership
 from ..planfile import PlanOnDisk, own_names
 from ..tools.git import Git
 
-TRAILER = "Planloop-Task"
 CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)
 
 Outcome = Committed | CommitRefused | Conflicted | SetAside
 
 
 def handle(context: Context, job: Commit) -> Outcome:
-    run, branch = context.run, context.run.request.place.branch
-    for path in {context.lane(0), context.lane(job.lane)}:
-        context.need_checkout(path)
+    request = context.run.request
+    context.need_checkout(context.lane(0))
+    context.need_checkout(context.lane(job.lane))
     with context.changing(context.lane(0)) as home:
-        if context.is_repeat and (head := made_by(home, branch, context.action)):
-            return _landed(context, job, head, _edited_plan(context, job, []))
-        if not job.lane:
-            return _commit_in_checkout(context, job, home)
-        edited = set(guard(home, branch, run.head).changed).intersection(own_names(run.request))
-        lane = context.git(context.lane(job.lane), home.lock)
-        return _land_from_lane(context, job, home, lane, edited)
+        if context.is_repeat and (head := made_by(home, request.place.branch, context.action)):
+            outcome = _committed(context, head, ticking.edited(context, job.marks))
+        elif job.lane:
+            outcome = _land(context, job, home)
+        else:
+            outcome = _commit_in_place(context, job, home)
+        if isinstance(outcome, Committed):
+            if request.file.name and not request.file.tracked:
+                ticking.write(context, outcome.edition or context.run.edition, job.marks)
+            Ownership.of(context.lane(job.lane)).close()
+            main_checkout.watch(context)
+    return outcome
 
 
-def _commit_in_checkout(context: Context, job: Commit, git: Git) -> Outcome:
-    branch = context.run.request.place.branch
-    merging = job.merging and _merge_is_open(git, job)
-    tree = fold(git, branch, job.base, run_action(context.run.id))
-    if job.merging and (job.abandons or not merging or _has_markers(git, job)):
+def _commit_in_place(context: Context, job: Commit, git: Git) -> Outcome:
+    run = context.run
+    # If the agent aborted the merge, committing it would undo the base's changes.
+    aborted = job.merging and not (
+        git.commit_of("MERGE_HEAD") == job.merging or git.is_ancestor(job.merging, "HEAD")
+    )
+    tree = fold(git, run.request.place.branch, job.base, run_action(run.id))
+    if aborted or _is_unresolved(git, job):
         return _set_aside(context, job, git, tree)
     if job.merging:
         git.own_path("MERGE_HEAD").write_text(f"{job.merging}\n")  # the agent may have committed
-    edition = _edited_plan(context, job, [])
-    outcome = _commit(context, job, git, tree, edition, job.base)
-    return _landed(context, job, outcome, edition) if isinstance(outcome, str) else outcome
+    return _commit(context, job, git, tree, ticking.edited(context, job.marks))
 
 
-def _land_from_lane(
-    context: Context, job: Commit, home: Git, lane: Git, edited: set[str]
-) -> Outcome:
+def _land(context: Context, job: Commit, home: Git) -> Outcome:
+    """Commit in the lane, on top of the branch's newest commit, and move the branch there."""
     run = context.run
-    names = own_names(run.request)
-    head = made_by(lane, None, context.action) if context.is_repeat else None
-    if head and lane.commit_of(f"{head}^") == run.head:
-        edition = _edited_plan(context, job, [lane.path])
+    plan_files = own_names(run.request)
+    in_home = guard(home, run.request.place.branch, run.head).changed
+    lane = context.git(context.lane(job.lane), home.lock)
+    made = made_by(lane, None, context.action) if context.is_repeat else None
+    if made and lane.commit_of(f"{made}^") == run.head:
+        outcome = _committed(context, made, ticking.edited(context, job.marks, lane.path))
     else:
-        moved_up = context.is_repeat and lane.commit_of("HEAD") == run.head
-        base = run.head if moved_up else job.base
-        tree = fold(lane, None, base, run_action(run.id))
-        if job.abandons or _has_markers(lane, job):
-            return _set_aside(context, job, lane, tree)
-        touched = [name for name in names if name in tree.changed]
-        edition = _edited_plan(context, job, [lane.path] if touched else [])
-        lane.put_back(touched)
-        if base != run.head or context.is_repeat:
-            if conflicted := _move_up(context, job, lane):
-                return conflicted
-            tree = look(lane)
-        head = _commit(context, job, lane, tree, edition, run.head)
-        if not isinstance(head, str):
-            return head
-    if head != run.head:
-        home.put_back(edited)  # the commit holds those edits to the plan
-        done = home.run("merge", "-q", "--ff-only", head, timeout=commits.HOOK_SECONDS)
+        outcome = _commit_in_lane(context, job, lane)
+    if not isinstance(outcome, Committed):
+        return outcome
+    if outcome.head != run.head:
+        home.put_back(name for name in plan_files if name in in_home)  # the commit has those edits
+        done = home.run("merge", "-q", "--ff-only", outcome.head, timeout=commits.HOOK_SECONDS)
         if done.returncode:
-            raise PlanloopError(
-                f"the task could not land in {home.path}: {done.stderr}", Exit.HALTED
-            )
+            raise PlanloopError(f"the work cannot land in {home.path}: {done.stderr}", Exit.HALTED)
     if job.kept:
         lane("update-ref", "-d", job.kept)
-    return _landed(context, job, head, edition)
+    return outcome
 
 
-def _move_up(context: Context, job: Commit, lane: Git) -> Conflicted | None:
-    """Put the lane's changes on top of the branch's newest commit."""
-    tip, ref = context.run.head, f"refs/planloop/{context.run.id}/job-{job.id}"
-    # These moves must not pass for this job's commit.
-    lane = Git(lane.path, {**lane.env, "GIT_REFLOG_ACTION": f"{context.action} moves"}, lane.lock)
-    if not (context.is_repeat and lane.commit_of(ref)):
-        # Git carries the changes along by itself, as long as the files are different ones.
-        if not lane.run("checkout", "-q", "--detach", tip, timeout=commits.HOOK_SECONDS).returncode:
-            return None
+def _commit_in_lane(context: Context, job: Commit, lane: Git) -> Outcome:
+    run = context.run
+    moved_up = context.is_repeat and lane.commit_of("HEAD") == run.head
+    tree = fold(lane, None, run.head if moved_up else job.base, run_action(run.id))
+    if _is_unresolved(lane, job):
+        return _set_aside(context, job, lane, tree)
+    # Edits to the plan are merged task by task, so git is never left to merge them.
+    touched = [name for name in own_names(run.request) if name in tree.changed]
+    edition = ticking.edited(context, job.marks, *[lane.path] * bool(touched))
+    lane.put_back(touched)
+    if job.base != run.head or context.is_repeat:
+        if conflict := lanes.move_up(context, lane, _ours(context, lane, tree), _ref(context)):
+            return conflict
         tree = look(lane)
-        lane(
-            "update-ref", ref, commits.snapshot(lane, tree, _ours(context, lane, tree), job.subject)
-        )
-    lane("reset", "-q", "--hard", tip)
-    picked = lane.run("cherry-pick", "--no-commit", ref)
-    if paths := look(lane).unmerged:
-        return Conflicted(commit=tip, paths=tuple(paths), kept=ref)
-    if picked.returncode:
-        raise PlanloopError(
-            f"the task, kept on {ref}, could not land: {picked.stderr}", Exit.HALTED
-        )
-    lane("update-ref", "-d", ref)
-    return None
+    return _commit(context, job, lane, tree, edition)
 
 
-def _commit(
-    context: Context, job: Commit, git: Git, tree: Tree, edition: Edition | None, base: str
-) -> str | CommitRefused:
+def _commit(context: Context, job: Commit, git: Git, tree: Tree, edition: Edition) -> Outcome:
     request = context.run.request
-    known = edition or context.run.edition
-    names, paths = own_names(request), _ours(context, git, tree)
-    on_disk = PlanOnDisk.of(request, git.path)
-    if names:
-        written = on_disk.write(known.but(plan=mark(known.plan, job.marks)))
-        if not job.marks and written:  # it may only have been restored
+    plan_files, paths = own_names(request), _ours(context, git, tree)
+    if plan_files:
+        written = ticking.write(context, edition, job.marks, git.path)
+        if job.marks:
+            tree.unstaged += [name for name in plan_files if git.path / name in written]
+        elif written:  # it may only have been restored, which leaves nothing to commit
             tree = look(git)
-        elif written:
-            tree.unstaged += [name for name in names if git.path / name in written]
-        paths += [name for name in names if name in tree.changed]
+        paths += [name for name in plan_files if name in tree.changed]
     if not (paths or job.trailer or job.merging):
-        return base
-    trailer = f"{TRAILER}: {request.file.stub}/{job.work}" if job.trailer else ""
+        return _committed(context, tree.head, edition)
+    trailer = f"{commits.TRAILER}: {request.file.stub}/{job.work}" if job.trailer else ""
     message = "\n\n".join(filter(None, (job.subject, job.body, trailer)))
     try:
-        return commits.commit(git, tree, paths, message + "\n")
+        return _committed(context, commits.commit(git, tree, paths, f"{message}\n"), edition)
     except commits.Refused as refusal:
-        if names:
-            on_disk.write(known)  # no task is done without its commit
-            git("--literal-pathspecs", "reset", "-q", "--", *names)
-        return CommitRefused(output=refusal.output, base=base, repairable=refusal.by_hook)
+        if plan_files:  # no task is done without its commit
+            ticking.write(context, edition, {}, git.path)
+            git("--literal-pathspecs", "reset", "-q", "--", *plan_files)
+        return CommitRefused(output=refusal.output, base=tree.head, repairable=refusal.by_hook)
 
 
-def _landed(context: Context, job: Commit, head: str, edition: Edition | None) -> Committed:
-    request, known = context.run.request, edition or context.run.edition
-    if request.file.name and not request.file.tracked:
-        ticked = known.but(plan=mark(known.plan, job.marks))
-        PlanOnDisk.of(request).write(ticked)
-        write_whole(run_folder(context.run.id) / "plan", ticked.plan.text)
-    Ownership.of(context.lane(job.lane)).close()
-    main_checkout.watch(context)
-    return Committed(head=head, edition=edition)
+def _committed(context: Context, head: str, edition: Edition) -> Committed:
+    return Committed(head=head, edition=None if edition.plan is context.run.plan else edition)
 
 
 def _ours(context: Context, git: Git, tree: Tree) -> list[str]:
-    """The run's changes, without the plan's files."""
+    """The run's changes, less the plan's files and the checks' reports."""
     request = context.run.request
     checks = request.config.checks
-    reports = (c.junit for c in (*checks.task, *checks.stage, *checks.loop) if c.junit)
-    apart = {git.path / name for name in own_names(request)}
-    apart.update(path for pattern in reports for path in junit.reports(git.path / pattern))
-    if request.file.name and not request.file.tracked:
-        apart.update((Path(request.file.path), PlanOnDisk.of(request).tracker))
+    reports = {c.junit for c in (*checks.task, *checks.stage, *checks.loop) if c.junit}
+    apart = {path for pattern in reports for path in junit.reports(git.path / pattern)}
+    plan = PlanOnDisk.of(request, git.path)
+    apart.update((plan.path, plan.tracker, Path(request.file.path)))
     paths = [name for name in Ownership.of(git.path).ours(tree) if git.path / name not in apart]
     if nested := [name for name in paths if name.endswith("/")]:
         context.notices.append(f"Left out {some(nested)}: it is a git repository of its own.")
     return [name for name in paths if not name.endswith("/")]
 
 
-def _edited_plan(context: Context, job: Commit, lanes: list[Path]) -> Edition | None:
-    """The plan with what was added to it meanwhile; None if nobody has edited it."""
-    request, known = context.run.request, context.run.edition
-    if not request.file.name:
-        return None
-    edition = known
-    for checkout in (None, *lanes):
-        on_disk = PlanOnDisk.of(request, checkout)
-        edition, restored, edited = on_disk.reconciled(edition, job.marks)
-        if restored:
-            copy = context.folder / f"edited-{on_disk.path.name}"
-            copy.write_bytes(edited)
-            context.notices.append(
-                f"The plan was changed during a session. Restored {some(restored, 3)}; "
-                f"the edited copy is {copy}."
-            )
-    return None if edition is known else edition
-
-
-def _merge_is_open(git: Git, job: Commit) -> bool:
-    """False if the agent aborted it: committing then would undo the base's changes."""
-    return git.commit_of("MERGE_HEAD") == job.merging or git.is_ancestor(job.merging, "HEAD")
-
-
-def _has_markers(git: Git, job: Commit) -> bool:
+def _is_unresolved(git: Git, job: Commit) -> bool:
     files = (git.path / name for name in job.conflicts)
-    return any(file.is_file() and CONFLICT_MARKER.search(file.read_bytes()) for file in files)
+    return job.abandons or any(
+        f.is_file() and CONFLICT_MARKER.search(f.read_bytes()) for f in files
+    )
 
 
 def _set_aside(context: Context, job: Commit, git: Git, tree: Tree) -> SetAside:
-    ref = job.kept or f"refs/planloop/{context.run.id}/job-{job.id}"
-    paths = _ours(context, git, tree) + [
-        n for n in own_names(context.run.request) if n in tree.changed
-    ]
-    kept = commits.snapshot(git, tree, paths, job.subject)
+    """Keep the work on a ref, and take it, and nothing else, out of the checkout."""
+    ref = job.kept or _ref(context)
+    plan_files = [name for name in own_names(context.run.request) if name in tree.changed]
+    kept = commits.snapshot(git, tree, _ours(context, git, tree) + plan_files, job.subject)
     if git.commit_of(ref) is None:
         git("update-ref", ref, kept)
-    # Only what is staged, and so is the run's own, is taken back.
     git("read-tree", "-m", "-u", kept, "HEAD")
     git.run("merge", "--quit")
     Ownership.of(git.path).close()
     return SetAside(ref=ref)
+
+
+def _ref(context: Context) -> str:
+    return f"refs/planloop/{context.run.id}/job-{context.job.id}"

@@ -4,73 +4,51 @@ from pathlib import Path
 
 from ...flows import schedule
 from ...flows.errors import PlanloopError, Unavailable
+from ...flows.github import PullRequest
 from ...flows.jobs import Prepare, Setup
 from ...flows.ledger import Ledger
 from ...flows.outcomes import Done, Edition, Prepared
 from ...flows.plans.plan import Mark
 from ...flows.plans.read import mark
-from ...flows.subjects import housekeeping, subject
-from ...flows.text import some
-from .. import branches, carrying, commits, ledgers, main_checkout, progress, worktrees
-from ..checkout import Tree, look
+from ...flows.subjects import housekeeping
+from .. import branches, carrying, commits, ledgers, leftovers, main_checkout, progress, worktrees
+from ..checkout import look
 from ..context import Context
-from ..home import digest
+from ..home import digest, write_whole
 from ..ownership import Ownership
 from ..planfile import PlanOnDisk, own_names
 from ..tools.git import Git
 from ..tools.github import GitHub
-from ..tools.process import end_all
-from .commit import TRAILER
 
 
 def handle(context: Context, job: Prepare) -> Prepared:
-    request = context.run.request
-    place, path = request.place, context.lane(0)
+    run = context.run
+    request, edition = run.request, run.edition
     _hide_own_files(context)
-    ledger = context.run.ledger if context.run.epoch else ledgers.load(request)
-    with context.changing(path) as git:
-        _end_lost_run(context, git)
-        if not request.owns_checkout:
-            _unclaimed(context, git, Ownership.of(path), look(git))  # before anything moves
-        try:
-            start = branches.enter(context, git)
-        except Unavailable as error:
-            if request.source or request.options.after_run:
-                raise  # nobody is there to try again
-            raise PlanloopError(
-                f"The fetch from {error.message} failed. Start again when it can."
-            ) from None
-        if start.is_new and not context.run.epoch:
-            ledger = Ledger()
-        ledger = _keep_interrupted_work(context, git, ledger)
-        edition, ledger = (
-            _settle_plan(context, git, ledger)
-            if request.file.name
-            else (context.run.edition, ledger)
-        )
-        _take_over(context, git)
-        head = git("rev-parse", "HEAD")
-        if (
-            ledger.delivered and ledger.delivered != head and request.file.name
-        ):  # nothing red on the branch is a run's own
-            ledger = ledger.but(delivered="", start=head, judged={}, inherited={}, owed={})
-        elif not request.options.repair_pr and not git.is_ancestor(ledger.start or "-", head):
-            ledger = ledger.but(
-                start=_start_of_plan(context, git, start.base, head), judged={}, inherited={}
-            )
+    with context.changing(context.lane(0)) as git:
+        start = _enter_branch(context, git)
+        # A run that has changed hosts brings its ledger along.
+        ledger = run.ledger if run.epoch else Ledger() if start.is_new else ledgers.load(request)
+        finished = ledger.uncommitted is not None and not request.options.done
+        if leftovers.commit(context, git, unless_finished=finished):
+            ledger = ledger.but(uncommitted=None)
+        if request.file.name:
+            edition, ledger = _settle_plan(context, git, ledger)
+        head = _take_over(context, git)
+        if request.file.name:
+            ledger = _with_start(context, git, ledger, start.base, head)
+        if request.options.goal:
+            ledger = _with_goal(context, ledger, edition)
         has_worktrees = request.owns_checkout or request.config.loop.parallel > 1
-        if has_worktrees and (command := worktrees.setup_command(context, path)):
+        if has_worktrees and (command := worktrees.setup_command(context, git.path)):
             context.notices.append(f"Each new worktree is set up with `{command}`.")
-        number = request.options.repair_pr
         return Prepared(
             head=head,
             edition=edition,
             ledger=ledger,
             ahead=not git.is_ancestor(head, start.base),
             pushed=head if head == start.pushed else "",
-            pr=GitHub(place.github, context.env).get(number).but(body="")
-            if number and place.github
-            else None,
+            pr=_pull_request(context),
         )
 
 
@@ -82,136 +60,98 @@ def set_up(context: Context, job: Setup) -> Done:
 def _hide_own_files(context: Context) -> None:
     request = context.run.request
     repository = Path(request.place.repository)
-    own = [".planloop/worktrees", ".planloop/hop.json", progress.FOLDER]
-    own = [repository / name for name in own]
-    own += [p for p in (context.lane(1).parent, context.lane(0)) if not p.is_relative_to(own[0])]
-    if (
-        request.file.name
-        and not request.file.tracked
-        and (plan := PlanOnDisk.of(request)).has_tracker
-    ):
+    usual = repository / ".planloop/worktrees"
+    own = [usual, repository / ".planloop/hop.json", repository / progress.FOLDER]
+    own += [p for p in (context.lane(1).parent, context.lane(0)) if not p.is_relative_to(usual)]
+    plan = PlanOnDisk.of(request)
+    if request.file.name and not request.file.tracked and plan.has_tracker:
         own.append(plan.tracker)
     with context.changing_repository():
         worktrees.hide(Path(request.place.git_dir), repository, *own)
 
 
-def _end_lost_run(context: Context, git: Git) -> None:
-    """A run that never closed was lost with its Redis, and its session may still be at work."""
-    ownership = Ownership.of(git.path)
-    if ownership.run not in ("", context.run.id) and (git.path / ".git").exists():
-        end_all({"PLANLOOP_RUN": ownership.run})
-        ownership.keep_leftovers(look(git))
-        ownership.save()
-
-
-def _unclaimed(context: Context, git: Git, ownership: Ownership, tree: Tree) -> list[str]:
-    """The tracked files that the user changed. They refuse the start, unless they may be kept."""
+def _enter_branch(context: Context, git: Git) -> branches.Start:
     request = context.run.request
-    known = {*ownership.intact_leftovers(tree), *own_names(request)}
-    theirs = [
-        name for name in tree.modified if name not in known and not name.startswith(".planloop/")
-    ]
-    if theirs and not request.options.keep_changes:
-        raise PlanloopError(
-            f"{git.path} has uncommitted changes to {some(theirs)}. Commit or stash them, or pass "
-            f"{'--keep-changes' if request.owns_checkout else '--as-worktree or --keep-changes'}."
-        )
-    return theirs
-
-
-def _keep_interrupted_work(context: Context, git: Git, ledger: Ledger) -> Ledger:
-    request = context.run.request
-    ownership, tree = Ownership.of(git.path), look(git)
-    theirs = _unclaimed(context, git, ownership, tree)
-    plan = own_names(request)
-    left = [name for name in tree.changed if name in ownership.leftovers and name not in plan]
-    if request.options.keep_changes and ownership.theirs is not None:
-        ownership.opening = {}
-        theirs += [
-            name for name in ownership.ours(tree) if name in tree.untracked and name not in plan
-        ]
-    if ledger.uncommitted and left and not theirs and not request.options.done:
-        return ledger  # the task was finished, and the flow commits it as such
-    if left or theirs:
-        format, title = request.config.commit.format, ownership.working_on or "the plan"
-        message = (
-            housekeeping("keep changes made by hand", format)
-            if theirs
-            else subject(title, format, attempt=True)
-        )
-        try:
-            commits.commit(git, tree, list(dict.fromkeys(left + theirs)), message)
-        except commits.Refused as refusal:
-            if theirs:
-                raise PlanloopError(
-                    f"Your changes could not be committed: {refusal.output}"
-                ) from None
-            context.notices.append(
-                "A hook refused the interrupted work, so it joins the next commit."
-            )
-            return ledger.but(uncommitted=None)
-        what = "your changes" if theirs else "the interrupted work"
-        context.notices.append(f"Committed {what}: {some(left + theirs)}.")
-    ownership.close()
-    return ledger.but(uncommitted=None)
+    leftovers.end_lost_run(context, git)
+    if not request.owns_checkout:
+        leftovers.users_changes(context, git, look(git))  # it refuses before anything moves
+    try:
+        return branches.enter(context, git)
+    except Unavailable as error:
+        if request.source or request.options.after_run:
+            raise  # nobody is there to start it again
+        raise PlanloopError(f"The base cannot be fetched from {error.message}.") from None
 
 
 def _settle_plan(context: Context, git: Git, ledger: Ledger) -> tuple[Edition, Ledger]:
-    run = context.run
-    request, on_disk = run.request, PlanOnDisk.of(run.request)
-    file, names = request.file, own_names(request)
-    read = run.edition
+    """Put the plan as it is to run on disk and, if it is tracked, on the branch."""
+    request, read = context.run.request, context.run.edition
+    file, names, on_disk = request.file, own_names(request), PlanOnDisk.of(request)
+    action = "update the plan" if on_disk.path.exists() else "add the plan"
     if file.tracked and (file.read_on != request.place.branch or Path(file.path) != on_disk.path):
         edition, carried = carrying.carried(request, git, read, file.read_at, ledger.carried)
         ledger = ledger.but(carried=carried)
         names += carrying.companions(request, git, file.read_at)
     else:
         edition = on_disk.read(read)
-    action = "update the plan" if on_disk.path.exists() else "add the plan"
-    if request.options.done and not context.is_repeat:
-        for task in schedule.ready(edition.plan, (), (), parallel=False)[:1]:
-            edition = edition.but(plan=mark(edition.plan, {task.id: Mark(state="done")}))
-            context.notices.append(f'Ticked "{task.title}", which you finished.')
-            action, ledger = "tick a task that was finished by hand", ledger.but(description=None)
+    if request.options.done:
+        edition, ledger = _ticked_by_hand(context, edition), ledger.but(description=None)
+        action = "tick a task that was finished by hand"
     on_disk.write(edition)
     tree = look(git)
     if changed := [name for name in names if name in tree.changed]:
         try:
             commits.commit(git, tree, changed, housekeeping(action, request.config.commit.format))
         except commits.Refused:
-            context.notices.append(
-                "A hook refused the plan by itself, so it joins the next commit."
-            )
-        else:
-            edition = on_disk.read(edition)  # a hook may have tidied it
-    if request.options.goal:
-        blank = mark(edition.plan, dict.fromkeys((task.id for task in edition.plan.tasks), Mark()))
-        if (goal := digest(blank.text)) != ledger.goal:
-            ledger = ledger.but(goal=goal, goal_done="", remaining=None)
-        if request.options.from_session and ledger.taken_over != request.options.from_session:
-            ledger = ledger.but(
-                conversation=None, goal_done="", taken_over=request.options.from_session
-            )
-    return edition, ledger
+            context.notices.append("A hook refused the plan by itself; it joins the next commit.")
+    return on_disk.read(edition), ledger  # a hook may have tidied it
 
 
-def _take_over(context: Context, git: Git) -> None:
+def _ticked_by_hand(context: Context, edition: Edition) -> Edition:
+    chosen = context.folder / "ticked"  # or a second delivery would tick a second task
+    if not chosen.exists():
+        ready = schedule.ready(edition.plan, (), (), parallel=False)
+        write_whole(chosen, ready[0].id if ready else "")
+    if task := edition.plan.task(chosen.read_text(encoding="utf-8")):
+        context.notices.append(f'Ticked "{task.title}", which you finished.')
+        return edition.but(plan=mark(edition.plan, {task.id: Mark(state="done")}))
+    return edition
+
+
+def _take_over(context: Context, git: Git) -> str:
+    """Note which files are the user's, and return the commit that the run starts on."""
     ownership, tree = Ownership.of(git.path), look(git, with_ignored=True)
-    plan = own_names(context.run.request)
+    ours = {*ownership.leftovers, *own_names(context.run.request)}
     ownership.run, ownership.opening = context.run.id, {}
-    ownership.theirs = [
-        name
-        for name in tree.untracked + tree.ignored
-        if name not in ownership.leftovers and name not in plan
-    ]
+    ownership.theirs = [name for name in tree.untracked + tree.ignored if name not in ours]
     ownership.save()
     main_checkout.watch(context)
+    return tree.head
 
 
-def _start_of_plan(context: Context, git: Git, base: str, head: str) -> str:
-    """With no ledger to say so, the commit before the first that this plan's tasks made."""
-    trailer = f"{TRAILER}: {context.run.request.file.stub}/"
-    made = git(
-        "rev-list", "--first-parent", "--fixed-strings", f"--grep={trailer}", f"{base}..{head}"
-    ).split()
-    return (git.commit_of(f"{made[-1]}^") or head) if made else head
+def _with_start(context: Context, git: Git, ledger: Ledger, base: str, head: str) -> Ledger:
+    """Settle on which commit the baseline is taken: never on one that holds a run's own red."""
+    if ledger.delivered not in ("", head):
+        return ledger.but(delivered="", start=head, judged={}, inherited={}, owed={})
+    if ledger.start and git.is_ancestor(ledger.start, head):
+        return ledger
+    trailer = f"--grep={commits.TRAILER}: {context.run.request.file.stub}/"
+    made = git("rev-list", "--first-parent", "--fixed-strings", trailer, f"{base}..{head}").split()
+    start = git.commit_of(f"{made[-1]}^") if made else None
+    return ledger.but(start=start or head, judged={}, inherited={})
+
+
+def _with_goal(context: Context, ledger: Ledger, edition: Edition) -> Ledger:
+    """An edited goal, or another session to take over, is not done yet."""
+    plan, taken_over = edition.plan, context.run.request.options.from_session
+    goal = digest(mark(plan, {task.id: Mark() for task in plan.tasks}).text)
+    if goal != ledger.goal:
+        ledger = ledger.but(goal=goal, goal_done="", remaining=None)
+    if taken_over and taken_over != ledger.taken_over:
+        ledger = ledger.but(conversation=None, goal_done="", taken_over=taken_over)
+    return ledger
+
+
+def _pull_request(context: Context) -> PullRequest | None:
+    number, github = context.run.request.options.repair_pr, context.run.request.place.github
+    return GitHub(github, context.env).get(number).but(body="") if number and github else None

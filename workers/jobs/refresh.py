@@ -9,6 +9,7 @@ from ...flows.text import some
 from .. import carrying
 from ..checkout import guard
 from ..context import Context
+from ..leftovers import is_setting
 from ..ownership import Ownership
 from ..planfile import PlanOnDisk, own_names
 
@@ -20,9 +21,7 @@ def handle(context: Context, job: Refresh) -> Refreshed:
         tree = guard(git, request.place.branch, run.head)
         ownership = Ownership.of(git.path)
         known = {*own_names(request), *ownership.opening, *ownership.leftovers}
-        if theirs := [
-            n for n in tree.modified if n not in known and not n.startswith(".planloop/")
-        ]:
+        if theirs := [n for n in tree.modified if n not in known and not is_setting(n)]:
             message = (
                 f"{some(theirs)} changed while the run waited; commit, stash or --keep-changes"
             )

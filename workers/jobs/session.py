@@ -11,7 +11,7 @@ from ...flows.outcomes import Cause, Done, Held, SessionEnded
 from ...flows.prompts.fill import as_data, prompt
 from ...flows.reports import TaskReport
 from ...flows.text import one_line
-from .. import gate, keys, skills, worktrees
+from .. import gate, keys, lanes, skills
 from ..checkout import fingerprint, guard, look
 from ..context import TICK_SECONDS, Context, Interrupted, run_action
 from ..home import digest
@@ -86,7 +86,7 @@ def _launch(context: Context, job: Session, process: Detached, argv: list[str]) 
         context.need_checkout(path)
     if job.opens:
         if job.lane:
-            worktrees.bring_lane_to(context, job.lane, job.base)
+            lanes.bring_to(context, job.lane, job.base)
         tree = guard(context.git(path), None if job.lane else request.place.branch, job.base)
         Ownership.of(path).open(tree, job.title)
     context.need_space(path)
