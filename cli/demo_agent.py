@@ -70,6 +70,7 @@ SCRIPT = {
         '    return f"{sentences(text)} sentences, {reading(text)} min: {commonest(text)[0]}"\n',
         'summary("Go. Go on.").startswith("2 sentences")',
         "Added summary(), built on the three measures.",
+        beats=4,
     ),
     "Strip accents": Scene(
         "unaccented",
@@ -100,7 +101,7 @@ SCRIPT = {
 REPAIR = SCRIPT["Estimate the reading time"]._replace(
     code=READING.format(imports="import math\n\n", minutes="math.ceil(len(words(text)) / 200)"),
     summary="reading() rounded down, so a short text took 0 minutes. It now rounds up.",
-    beats=1,
+    beats=4,
 )
 TEST = """\
 import unittest

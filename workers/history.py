@@ -73,7 +73,7 @@ def _change(run: RunView, job: Record, host: str) -> Change | None:
     git = Git(repository, cleaned(os.environ))
     shown = repository.is_dir() and git.ask(*SHOW, "--format=%ct %s", commit, "--")
     if not shown:
-        return {**change, "note": f"{repository} no longer has this commit."}
+        return {**change, "note": f"No checkout of {run['repository']} here has this commit."}
     header, _, diff = shown.partition("\n")
     made_at, _, subject = header.partition(" ")
     if int(made_at) < int(job["queued_at"]):  # the commit that the run started from

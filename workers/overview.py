@@ -14,8 +14,6 @@ class Overview:
 
     def records(self) -> Records:
         """A server or worker that died is brought back; one that was taken down is not."""
-        if self.broker.url:
-            self.broker.redis.ping()  # so that an outage raises what any later read would
         if not self.broker.is_down:
             self.broker.revive()
         return Records(self.broker.redis, self.broker.is_down)

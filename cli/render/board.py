@@ -32,7 +32,7 @@ def draw(views: list[View], activity: Activity, width: int, height: int) -> list
     """At most `height` lines, none wider than `width`. Where room is short, details go first."""
     names = [text.one_line(v["run"]["stub"] or name_of(v["run"])) for v in views[:height]]
     column = min(max(map(cell_len, names), default=0), LONGEST_NAME)
-    lines: list[Text] = []
+    lines = [] if views else [Text("No runs. Start one with `planloop start`.", "dim")]
     for number, (view, name) in enumerate(zip(views, names, strict=False)):
         later = len(views) - number - 1
         if later and len(lines) >= height - 1:

@@ -12,6 +12,12 @@ export function duration(seconds) {
   return seconds > 0 && seconds < 0.95 ? `${Math.round(seconds * 1000)}ms` : `${whole}s`;
 }
 
+/** As `2:05` or `1:02:05`. */
+export function stopwatch(seconds) {
+  const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
+  return `${hours ? `${hours}:${two(minutes)}` : minutes}:${two(seconds % 60)}`;
+}
+
 export function ago(time, now) {
   const [size, unit] =
     [

@@ -154,7 +154,10 @@ function workers(rows) {
         h("span.count", `${running} of ${sessions} sessions`),
       ),
       meter(running, sessions, "running"),
-      h("span.note", `${name} · pid ${pid}${pool ? ` · pool ${pool}` : ""}${draining ? " · draining" : ""}`),
+      h(
+        "span.note",
+        `${name} · pid ${pid}${pool ? ` · pool ${pool}` : ""}${draining ? " · draining" : ""}`,
+      ),
     ),
   );
   const none = h("li", h("span.note", "No worker is running."));

@@ -1,7 +1,7 @@
 // A run's jobs over time: a row for each lane, and one for its waits.
 
 import { h } from "./dom.js";
-import { capital, clock, duration } from "./format.js";
+import { capital, clock, duration, stopwatch } from "./format.js";
 import { card, paged, tone } from "./parts.js";
 import { here } from "./route.js";
 
@@ -50,7 +50,7 @@ export function timeline({ run, jobs, jobsOf, events, now }) {
     ),
   );
   const axis = ticks(from - run.started_at, until - run.started_at).map((offset) =>
-    h("span.tick", { style: { left: `${percent(run.started_at + offset)}%` } }, duration(offset)),
+    h("span.tick", { style: { left: `${percent(run.started_at + offset)}%` } }, stopwatch(offset)),
   );
   const legend = Object.entries(LEGEND).map(([kind, label]) => h(`span.key.${kind}`, label));
   return card(
@@ -90,9 +90,8 @@ function waits(jobs, events, now) {
     const looks = job.waiting_for && (job.kind === "poll" || job.role === "probe");
     const begun = job.started_at ?? job.ended_at ?? now;
     const [start, end] = [job.queued_at, looks ? (job.ended_at ?? now) : begun];
-    const label = capital(
-      job.waiting_for || (job.kind === "session" ? "a free session slot" : "a worker"),
-    );
+    const queue = job.kind === "session" ? "a free session slot" : "a worker";
+    const label = `For ${job.waiting_for || queue}`;
     const last = spans.at(-1);
     if (!job.waiting_for && end - start < 2) continue;
     // Polls and probes that follow each other are one wait.

@@ -68,11 +68,12 @@ def test_each_kind_is_sent_once_and_pings_nobody(project, hub, service):
 
 def test_a_failing_service_harms_no_run_and_its_url_shows_nowhere(project, service):
     service.status = 500
-    project.configure(notify=[service.url, f"nonsense://{SECRET}", f"slack://{SECRET}"])
+    ntfy = f"ntfy://127.0.0.1:{service.server_port}/{SECRET}?mode=private"  # Apprise logs its topic
+    project.configure(notify=[service.url, ntfy, f"nonsense://{SECRET}"])
 
     started = project.start()
 
-    assert told(service, 1) == ["done"]
+    assert told(service, 2) == ["done", "done"]
     home = Path(project.env["PLANLOOP_HOME"])
     eventually(lambda: "could not be sent" in project.planloop("logs").out)
     eventually(lambda: not list(home.glob(f"runs/{project.status()['run']['id']}/notify.json")))

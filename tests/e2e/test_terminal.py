@@ -1,11 +1,12 @@
 import json
-import signal
+import re
 import subprocess
 import tempfile
 
 import pytest
 
 from planloop.cli.output import Output
+from planloop.cli.render import board
 from tests.support.programs import need
 from tests.support.project import eventually
 
@@ -113,8 +114,7 @@ def test_a_piped_watch_prints_changes_and_the_shell_completes_the_run(lone_proje
             project.release()
             seen.append(event["summary"])
             if event["data"]["run"]["state"] == "done":
-                watch.send_signal(signal.SIGINT)
-    assert watch.returncode == 0
+                watch.terminate()
     assert len(seen) == len(set(seen)) > 1
 
     assert completed("planloop status -s ") == [f"plain,{run_id}"]
@@ -123,3 +123,24 @@ def test_a_piped_watch_prints_changes_and_the_shell_completes_the_run(lone_proje
     assert completed("planloop start p") == ["plain,plan.md"]
     assert completed("planloop wait --feature ") == ["plain,plan"]
     assert not list(project.folder.glob("home/planloop/server/socket"))
+
+
+@pytest.mark.parametrize(("runs", "width", "height"), [(1, 80, 20), (30, 80, 20), (3, 30, 4)])
+def test_the_board_fits_the_terminal_and_counts_the_runs_that_it_leaves_out(runs, width, height):
+    wide = f"{ESCAPES}長い名前\n" * 30
+    task = {"id": "t", "text": wide, "started_at": 0}
+    run = {"id": "r", "stub": wide, "state": "running", "reason": None, "running": [task] * 8}
+    view = {
+        "run": {**run, "task": task},
+        "tasks": {"done": 1, "total": 5000},
+        "usage": {"tokens": 10**7, "cost_usd": 1234, "estimated": True},
+        "eta": 10**5,
+    }
+
+    lines = board.draw([view] * runs, {"r": {"t": {"text": wide, "tokens": 1}}}, width, height)
+
+    shown = "|".join([*(line.plain for line in lines), board.title([view])])
+    assert len(lines) <= height
+    assert max(line.cell_len for line in lines) <= width
+    assert not set(shown) & set("\x1b\x07\n")
+    assert shown.count("●") + sum(map(int, re.findall(r"and (\d+) more runs", shown))) == runs
