@@ -1,7 +1,7 @@
 """Where the time, tokens and money of runs went, from their stored records."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -55,12 +55,15 @@ class Spending:
     kinds: dict[tuple[str, ...], Sum] = field(default_factory=lambda: defaultdict(Sum))
     models: dict[tuple[str, ...], Sum] = field(default_factory=lambda: defaultdict(Sum))
 
-    def add(self, view: View, jobs: list[Any], events: list[Any], now: float) -> None:
+    def add(self, view: View, jobs: Sequence[Record], now: float) -> None:
         run = view["run"]
         end = run["ended_at"] or now
         self.runs += 1
         self.seconds += end - run["started_at"]
-        waits: dict[str, list[Span]] = defaultdict(list, pause=list(_pauses(jobs, events, end)))
+        # A run always has a job open, be it only a scheduled one, unless it rests in a pause.
+        busy = _length((job["queued_at"], job["ended_at"] or end) for job in jobs)
+        self.waiting["pause"] += max(0, end - (jobs[0]["queued_at"] if jobs else end) - busy)
+        waits: dict[str, list[Span]] = defaultdict(list)
         for job in jobs:
             over = job["ended_at"] or end
             began = job["started_at"] or over
@@ -92,18 +95,6 @@ def _wait_of(job: Record, began: float, over: float) -> tuple[str, Span] | None:
     if job["waiting_for"]:
         return "other", (queued, began)
     return ("slot", (queued, began)) if job["kind"] == "session" else None
-
-
-def _pauses(jobs: list[Record], events: list[Record], end: float) -> Iterator[Span]:
-    """Each from the moment at which its running work had ended."""
-    starts = [event["ts"] for event in events if event["name"] == "paused"]
-    resumes = [
-        e["ts"] for e in events if (e["name"], e["data"].get("reason")) == ("resumed", "user")
-    ]
-    for start, stop in zip(starts, [*resumes, end], strict=False):
-        begun = (job for job in jobs if job["kind"] in ("session", "commit", "check"))
-        worked = [job["ended_at"] or end for job in begun if (job["started_at"] or stop) < stop]
-        yield max([start, *worked]), stop
 
 
 def _length(spans: Iterable[Span]) -> float:

@@ -1,7 +1,6 @@
 """`planloop report`."""
 
 import time
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from ...flows.spending import WAITS, Spending, Sum
 from ...flows.view import View
 from ...workers.broker import Broker
 from ...workers.discovery import slug
-from ...workers.records import Feed, Record, Records
+from ...workers.records import Records
 from ...workers.repository import locate
 from .. import options as shared
 from ..output import Output
@@ -76,11 +75,8 @@ def _summed(records: Records, views: list[View]) -> Spending:
     spending, now = Spending(), time.time()
     for first in range(0, len(views), RUNS_AT_ONCE):
         some = views[first : first + RUNS_AT_ONCE]
-        events: dict[str, list[Record]] = defaultdict(list)
-        for run_id, event in Feed(view["run"]["id"] for view in some).read(records.redis):
-            events[run_id].append(event)
         for view, jobs in zip(some, records.jobs_of(some), strict=True):
-            spending.add(view, jobs, events[view["run"]["id"]], now)
+            spending.add(view, jobs, now)
     return spending
 
 

@@ -68,7 +68,7 @@ def test_plans_status_and_report_follow_a_feature_through_its_runs_and_edits(pro
 
     project.planloop("continue", "--feature", "auth")
     report = project.planloop("report", "--json").data
-    assert report["runs"] == 2
+    assert (report["runs"], report["waiting"]["pause"]) == (2, 0)
     assert report["total"]["tokens"] == project.status()["project_usage"]["tokens"]
     by_task = {row["title"]: (row["sessions"], row["cost_usd"]) for row in report["tasks"]}
     assert by_task == {"Add one": (1, 0.01), "Add two": (2, 0.02), "Add three": (1, 0.01)}

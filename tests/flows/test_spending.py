@@ -15,15 +15,11 @@ def session(*times, **fields):
     return job("session", *times, **{"role": "task", "task": "a", "title": "A"} | fields)
 
 
-def summed(jobs, events=(), ended_at=1000, now=2000):
+def summed(jobs, ended_at=1000, now=2000):
     run = {"repository": "/r", "plan": "plan.md", "started_at": 0, "ended_at": ended_at}
     spending = Spending()
-    spending.add({"run": run, "usage": {"estimated": False}}, jobs, list(events), now)
+    spending.add({"run": run, "usage": {"estimated": False}}, jobs, now)
     return spending
-
-
-def event(name, ts, **data):
-    return {"name": name, "ts": ts, "data": data}
 
 
 def test_sessions_are_summed_by_task_kind_and_model_and_one_held_back_is_none():
@@ -47,24 +43,17 @@ def test_sessions_are_summed_by_task_kind_and_model_and_one_held_back_is_none():
     assert [key for (key,) in spending.kinds] == ["task", "repair", "wrap-up"]
 
 
-def test_each_wait_is_counted_once_and_a_pause_begins_when_its_task_ends():
+def test_each_wait_is_counted_once_and_a_pause_is_the_time_with_no_job():
     jobs = [
-        job("refresh", 1, 61, 62, waiting_for="the start time"),
+        job("refresh", 40, 99, 100, waiting_for="the start time"),
         session(100, 110, 200, usage=USED),
         session(105, 120, 250, usage=USED),
-        session(400, 430, 431, role="probe", task="", waiting_for="a rate limit", usage=Usage()),
+        session(400, 430, 500, role="probe", task="", waiting_for="a rate limit", usage=Usage()),
         job("poll", 500, 510, 511, waiting_for="CI"),
         job("poll", 511, 521, 522, waiting_for="CI"),
     ]
-    events = [event("paused", 150), event("resumed", 300, reason="user")]
-    events += [event("resumed", 431, reason="capacity"), event("paused", 900)]
-    assert summed(jobs, events).waiting == {
-        "other": 60,
-        "slot": 20,
-        "pause": 50 + 100,
-        "capacity": 31,
-        "ci": 22,
-    }
+    waiting = summed(jobs, ended_at=522).waiting
+    assert waiting == {"other": 59, "slot": 20, "pause": 150, "capacity": 100, "ci": 22}
 
 
 def test_an_unfinished_run_counts_up_to_now():
