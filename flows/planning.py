@@ -29,7 +29,8 @@ def to_talk(exists: bool) -> str:
 
 
 def to_write(spec: str, origin: str) -> str:
-    return f"Plan the work that {origin} describes. {ALONE}\n\n{as_data(spec)}"
+    what = f"Plan the work that {origin} describes. Put all that its tasks need into the plan."
+    return f"{what} {ALONE}\n\n{as_data(spec)}"
 
 
 def to_revise(plan: str, wish: str) -> str:
