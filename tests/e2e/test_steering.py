@@ -106,3 +106,13 @@ def test_a_closed_terminal_ends_nothing(project):
     project.release()
 
     assert "task 3/3 done" in project.planloop("logs", "-f").out
+
+
+def test_a_report_given_while_the_session_is_being_killed_completes_nothing(project):
+    claude = (project.bin / "claude").read_text().removeprefix("#!/bin/sh\n")
+    project.program("claude", f"trap '' TERM; {claude}")
+    project.agent(sh=f"touch {project.folder}/working; exec env --default-signal=TERM sleep 600")
+    project.start("-d")
+    eventually((project.folder / "working").exists)
+
+    assert project.planloop("stop", "--json").data["tasks"]["done"] == 0

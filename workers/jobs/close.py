@@ -31,7 +31,7 @@ def handle(context: Context, job: Close) -> Done:
 
 
 def _restore_plan(context: Context, git: Git) -> None:
-    """After a session that came to no commit, or the next run would take its ticks as the user's."""
+    """After a session that came to no commit, lest its ticks pass for the user's."""
     request = context.run.request
     if not (request.file.name and Ownership.of(git.path).working_on):
         return

@@ -44,12 +44,15 @@ def handle(context: Context, job: Session) -> SessionEnded | Held | Done:
     transcript = Transcript(process.stdout, context.folder / "audit.jsonl", stamp, context.mask)
     try:
         cause, why = _watch(context, job, process, transcript)
+        cut_short = cause in ("cancelled", "timeout") and not transcript.settled
     finally:
         exit_code = process.end()
         if config.agent.permissions == "sandbox":
             claude.remove_placeholders(context.lane(job.lane))
     _publish(context, job, transcript, transcript.read(to_end=True), over=True)
     ended = transcript.outcome(job, exit_code, useful_part_of(process.stderr), cause)
+    if cut_short and ended.report:  # given while its tools were being killed, so worth nothing
+        ended = ended.but(cause=cause, report=None)
     if ended.cause != "ended":
         context.need_space(context.lane(job.lane))
     if ended.cause == "timeout":

@@ -135,7 +135,8 @@ def end_all(marker: Marker, leader: int | None = None, older: Collection[int] = 
     while True:
         found = {process for process in _family(marker, leader, older) if process.pid != leader}
         late = time.monotonic() > deadline
-        for process in found | known if late else found - known:
+        # Parents first, so that none takes a child's death for the end of its work.
+        for process in sorted(found | known if late else found - known, key=_seniority):
             with suppress(psutil.Error):
                 process.send_signal(signal.SIGKILL if late else signal.SIGTERM)
         known = set(filter(_is_alive, found | known))
@@ -156,6 +157,12 @@ def _family(marker: Marker, leader: int | None, older: Collection[int]) -> set[p
         with suppress(psutil.Error):
             found.update(process.children(recursive=True))
     return set(filter(_is_alive, found))
+
+
+def _seniority(process: psutil.Process) -> tuple[float, int]:
+    with suppress(psutil.Error):
+        return process.create_time(), process.pid
+    return 0, process.pid
 
 
 def _is_alive(process: psutil.Process) -> bool:
