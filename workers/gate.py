@@ -81,7 +81,8 @@ def admit(
             return gate, Held(rejection=closure.rejection, next_probe=max(closure.next_probe, now))
         if not closure:
             kept = capacity.reserved(list(gate.windows.values()), reserve, name, now)
-            if kept and kept.resets_at and job.resume is None:
+            # Work under way may finish, but each turn of a goal opens new work.
+            if kept and kept.resets_at and (job.opens or job.resume is None):
                 return gate, Held(rejection=kept, next_probe=kept.resets_at + capacity.AFTER_RESET)
             if job.role != "probe":
                 return launched, None

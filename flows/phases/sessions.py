@@ -60,7 +60,11 @@ def ended(step: Step, job: Session, outcome: Outcome) -> SessionEnded | None:
         _rejected(step, _resuming(job, outcome, explain(outcome.rejection)), outcome)
         return None
     if is_probe(job):
-        _cleared(step)
+        known = step.run.capacity and step.run.capacity.rejection
+        if known and outcome.next_probe:  # it got no answer, so the gate is still closed
+            _wait(step, job, known, outcome.next_probe)
+        else:
+            _cleared(step)
         return None
     step.set(rejected_since=None)
     match outcome.cause:

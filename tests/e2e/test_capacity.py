@@ -91,15 +91,17 @@ def test_a_waiting_run_says_why_holds_its_account_alone_and_obeys_max_wait(proje
     project.planloop("stop", "-s", held)
 
 
-def test_the_reserve_holds_new_sessions(project):
+@pytest.mark.parametrize(("kind", "flags"), [("task", ()), ("goal", ("--goal",))])
+def test_the_reserve_holds_the_next_task_or_turn(project, kind, flags):
     project.configure(capacity={"reserve": 0.2})
     used = {"rateLimitType": "five_hour", "utilization": 0.85, "resetsAt": time.time() + 3600}
-    project.agent(events=[limit(status="allowed_warning", **used)])
+    said = {"status": "continue" if flags else "done", "summary": "Some."}
+    project.agent(kind=kind, events=[limit(status="allowed_warning", **used)], report=said)
 
-    data = project.start("--max-wait", "0", "--json", code=18).data
+    run = project.start(*flags, "--max-wait", "0", "--json", code=18).data["run"]
 
-    assert "20% reserve" in data["run"]["reason"]
-    assert (data["tasks"]["done"], len(project.sessions())) == (1, 1)
+    assert "20% reserve" in run["reason"]
+    assert (len(project.subjects()), len(project.sessions(kind))) == (1, 1)
 
 
 @pytest.fixture

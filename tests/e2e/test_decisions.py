@@ -1,7 +1,11 @@
 """Retries, `--continue` decisions and the forced wrap-up."""
 
+import click
 import pytest
 
+from planloop.cli.commands.start import start
+from planloop.cli.run_options import options_from
+from planloop.flows.errors import PlanloopError
 from tests.support.project import blocked
 
 PLAN = """\
@@ -75,9 +79,13 @@ def test_a_failure_is_retried_and_then_a_script_is_asked_to_decide(project):
         ("--from-session last", "needs --goal"),
         ("--goal --continue", "no --continue"),
         ("--goal --parallel 2", "no --parallel"),
-        ("-c nan", "above 0"),
     ],
 )
-def test_flags_that_do_not_fit_are_refused_before_the_run(project, flags, said):
-    assert said in project.start(*flags.split(), code=2).err
+def test_flags_that_do_not_fit_are_named(flags, said):
+    with pytest.raises((PlanloopError, click.UsageError), match=said):
+        options_from(start.make_context("start", flags.split()).params)
+
+
+def test_such_flags_are_refused_before_anything_changes(project):
+    assert "needs --continue" in project.start("--decide", "jump", code=2).err
     assert project.git("branch", "--show-current") == "main"

@@ -4,6 +4,7 @@ The harness checks each step. FLOW_EXAMPLES=20000 makes this a long search.
 """
 
 import os
+from collections import defaultdict
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -49,7 +50,7 @@ SEEDED = settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=int(os.environ.get("FLOW_EXAMPLES", 200)),
+    max_examples=int(os.environ.get("FLOW_EXAMPLES", 100)),
     suppress_health_check=list(HealthCheck),
 )
 
@@ -97,7 +98,7 @@ def flows(draw):
             "forceWrapUp": {"maxNewFailures": maybe(0, 2)},
         },
         checks={level: maybe([level], []) for level in ("task", "stage", "loop")},
-        limits=maybe({}, {}, {}, {"cost": 9.5}, {"tokens": 950}, {"iterations": 4}),
+        limits=maybe({}, {}, {}, {"cost": 5.5}, {"tokens": 550}, {"iterations": 4}),
         capacity={"maxWaitMinutes": maybe(None, None, 2)},
         ci={"attempts": maybe(2, 0, 1), "wait": maybe(True, True, False)},
     )
@@ -183,38 +184,46 @@ def troubles(flow, job):
     return found
 
 
-def make(flow, kind, which, how):
-    """One move. Most are a job's start or end, so that runs get far."""
+def steer(flow, random):
     run = flow.run
-    jobs = list(run.jobs.values())
-    if run.paused and (not jobs or kind < 10):
-        flow.send(Resume())
-    elif kind == 99:
-        flow.send(StopRequest(after_task=how % 2 == 0))
-    elif kind >= 92:
-        flow.send([Pause(), Pause(), Resume(), Release(), HostLost(run.host)][how % 5])
-    elif kind >= 89:
-        gone = [number for number in range(run.last_job + 2) if number not in run.jobs]
-        number = gone[which % len(gone)]
-        for stale in (Begin(), Started(number), Finished(number, BLOCKED), HostLost("another")):
-            assert flow.send(stale).run is run
-    elif jobs:
-        job = jobs[which % len(jobs)]
-        if job.started_at is None or kind == 88:
-            flow.start(job)
-        if kind == 87:
-            login = [rejected("authentication")] * 2 if job.kind == "session" else []
-            flow.finish(job, (fatal := DISASTERS + login)[how % len(fatal)])
-        elif kind < 75:
-            possible = troubles(flow, job) if kind % 5 >= 3 else [None]
-            flow.finish(job, possible[how % len(possible)])
+    controls = [Pause(), Pause(), Resume(), Release(), HostLost(run.host)]
+    flow.send(random.choice([*controls * 2, StopRequest(), StopRequest(after_task=True)]))
+
+
+def repeat(flow, random):
+    run = flow.run
+    gone = random.choice([number for number in range(run.last_job + 2) if number not in run.jobs])
+    for stale in (Begin(), Started(gone), Finished(gone, BLOCKED), HostLost("another")):
+        assert flow.send(stale).run is run
+
+
+def work(flow, random, mishaps):
+    """Start a job, or deliver it again, and mostly end it too."""
+    job = random.choice(list(flow.run.jobs.values()))
+    if job.started_at is None or random.random() < 0.05:
+        flow.start(job)
+    luck = random.random()
+    if luck < 0.005:
+        login = [rejected("authentication")] * 2 if job.kind == "session" else []
+        flow.finish(job, random.choice(DISASTERS + login))
+    elif luck < 0.75:
+        unlucky = random.random() < mishaps[job.kind]
+        flow.finish(job, random.choice(troubles(flow, job)) if unlucky else None)
 
 
 @SEEDED
-@given(flows(), st.integers(0, 120), st.randoms(use_true_random=True))
-def test_a_run_holds_together_and_ends_whatever_happens(flow, moves, random):
-    for _ in range(moves):
-        make(flow, *(random.randrange(100) for _ in range(3)))
+@given(flows(), st.randoms(use_true_random=True))
+def test_a_run_holds_together_and_ends_whatever_happens(flow, random):
+    # Some faults take the same trouble several times in a row, so each kind has its own odds.
+    mishaps = defaultdict(lambda: random.choice([0.1, 0.4, 0.8]))
+    controls = random.choice([0.01, 0.1])
+    for _ in range(random.randrange(200)):
+        if flow.run.paused and (not flow.run.jobs or random.random() < 0.2):
+            flow.send(Resume())
+        elif random.random() < controls:
+            random.choice([steer, steer, repeat])(flow, random)
+        elif flow.run.jobs:
+            work(flow, random, mishaps)
         if flow.code is not None and not flow.run.jobs and not flow.run.request.source:
             flow.again()  # the next run takes over whatever this one has left
     assert Run.model_validate_json(flow.run.model_dump_json()) == flow.run

@@ -3,7 +3,7 @@
 import pytest
 
 from planloop.flows.controls import HostLost, Pause, Release, Resume, StopRequest
-from planloop.flows.outcomes import Edition, Failed, Refreshed
+from planloop.flows.outcomes import Edition, Failed, Later, Refreshed
 from planloop.flows.plans.read import read_plan
 from planloop.flows.request import Source
 from tests.flows.harness import BLOCKED, HOLD, Flow, conflicts, decides, plan_of, rejected
@@ -80,6 +80,22 @@ def test_a_pause_sends_no_probe_and_does_not_count_as_waiting():
     flow.now += 3600
 
     assert flow.steer(Resume()).code == 0
+
+
+def test_a_run_waits_for_the_run_below_it_and_for_its_start_time():
+    flow = Flow("A", options={"after_run": "below", "start_at": 9000})
+
+    flow.on("await", Later(reason="run below", seconds=1)).play()
+
+    assert flow.log[:6] == ["await", "await", "prepare", "probe", "refresh", "task A"]
+    assert flow.events("waiting", "reason") == ["run below", "the start time"]
+    assert flow.run.working_since > 9000
+
+
+def test_a_push_that_never_gets_through_is_given_up():
+    flow = Flow("A").on("push", Later(reason="origin"), ...).play()
+
+    assert (flow.code, flow.reason) == (12, "gave up waiting for origin")
 
 
 def test_a_notification_that_fails_harms_no_run():

@@ -7,6 +7,7 @@ from planloop.flows.outcomes import Held
 from planloop.flows.reports import Usage
 from tests.flows.harness import (
     BLOCKED,
+    DONE,
     HOLD,
     RED,
     Flow,
@@ -53,16 +54,20 @@ def test_a_tasks_own_budget_spans_its_turns_and_blocks_only_that_task():
     assert "budget exceeded" in flow.reason
 
 
-def test_lanes_share_the_budget_and_one_that_used_its_share_gets_another():
-    flow = Flow(*APART, limits={"cost": 9}, loop={"parallel": 3}).on("task", HOLD, ...).play()
-    assert [job.cost_cap for job in flow.sessions("task")] == [3, 3, 3]
+@pytest.mark.parametrize(
+    ("limit", "cap", "unit"),
+    [("cost", "cost_cap", "cost_usd"), ("tokens", "token_cap", "input_tokens")],
+)
+def test_lanes_share_the_budget_and_one_that_used_its_share_gets_another(limit, cap, unit):
+    flow = Flow(*APART, limits={limit: 12}, loop={"parallel": 3}).on("task", HOLD, ...).play()
+    assert [getattr(job, cap) for job in flow.sessions("task")] == [4, 4, 4]
 
-    flow.end("task A", ended("cost", usage=Usage(cost_usd=3)))
+    flow.end("task A", ended(limit, usage=Usage(**{unit: 4})))
     assert flow.open == ["task B", "task C"]
-    flow.end("task B")
+    flow.end("task B", DONE.but(usage=Usage(**{unit: 2})))
 
     again = flow.sessions("task A")[1]
-    assert again.resume and again.cost_cap == 1
+    assert again.resume and getattr(again, cap) == 1
 
 
 @pytest.mark.parametrize("role", ["task", "review", "wrap-up", "repair"])
@@ -83,6 +88,13 @@ def test_a_wait_is_announced_even_right_after_another_runs_probe():
     flow = Flow("A").on("probe", Held(rejection=CHECKING, next_probe=0), rejected("overload"))
 
     assert flow.play().events("waiting", "kind") == ["overload"]
+
+
+def test_a_probe_that_gets_no_answer_ends_no_wait():
+    flow = Flow("A").on("task", rejected()).on("probe", None, ended("timeout", next_probe=2000))
+
+    assert flow.play().log[2:6] == ["task A", "probe", "probe", "task A"]
+    assert len(flow.events("resumed")) == 1
 
 
 def test_a_refused_login_is_never_retried_and_marks_nothing():
