@@ -38,14 +38,11 @@ class Membership:
 
     def give_back(self) -> bool:
         """Ask this worker's cloned runs to leave it. True once none is left."""
-        views = self._records.views(self._records.unfinished_ids())
-        paused = (v["run"] for v in views if v["run"]["state"] == "paused")
-        resting = (self._store.load(run["id"]) for run in paused if run["worker"] == self._worker)
-        here = (*self._store.busy(self._worker), *filter(None, resting))
-        cloned = [run for run in here if run.request.source]
-        for run in cloned:
-            if run.worker == self._worker:
-                self._store.apply(run.id, Release())
+        unfinished = map(self._store.load, self._records.unfinished_on(self._worker))
+        here = (*self._store.busy(self._worker), *filter(None, unfinished))
+        cloned = {run.id for run in here if run.request.source and run.worker == self._worker}
+        for run_id in cloned:
+            self._store.apply(run_id, Release())
         return not cloned
 
     def _allows(self, url: str) -> bool:

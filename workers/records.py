@@ -90,6 +90,14 @@ class Records:
     def unfinished_ids(self) -> list[str]:
         return _names(self.redis.zrange(keys.UNFINISHED, 0, -1, desc=True))
 
+    def unfinished_on(self, worker: str) -> list[str]:
+        """Paused ones too. It reads no view, so a run in a newer format is no obstacle."""
+        run_ids, pipe = self.unfinished_ids(), self.redis.pipeline(transaction=False)
+        for run_id in run_ids:
+            pipe.hget(keys.run(run_id), "worker")
+        name = json.dumps(worker).encode()
+        return [run_id for run_id, on in zip(run_ids, pipe.execute(), strict=True) if on == name]
+
     def recent_ids(self) -> list[str]:
         ended = self.redis.zrevrangebyscore(keys.ENDED, "+inf", time.time() - DAY)
         return list(dict.fromkeys(self.unfinished_ids() + _names(ended)))

@@ -33,10 +33,8 @@ def expire(store: Store, seconds: float) -> None:
             shutil.rmtree(path, ignore_errors=True)
     for path in _older(before, "cache/*"):
         shutil.rmtree(path, ignore_errors=True)
-    if gone := presence.silent(redis, seconds):
-        records = Records(redis)
-        awaited = {view["run"]["worker"] for view in records.views(records.unfinished_ids())}
-        for name in set(gone) - awaited:
+    for name in presence.silent(redis, seconds):
+        if not Records(redis).unfinished_on(name):
             _forget_worker(store, name)
 
 

@@ -199,9 +199,8 @@ class Service:
     def _is_needed(self) -> bool:
         """A `resume` from another machine could not bring it back, so it stays for a paused run."""
         records, name = Records(self.broker.redis), self.broker.worker
-        shared = records.views(records.unfinished_ids()) if self.broker.url else []
-        has_run = any(view["run"]["worker"] == name for view in shared)
-        return has_run or bool(records.redis.exists(keys.busy(name)))
+        has_run = self.broker.url and records.unfinished_on(name)
+        return bool(has_run or records.redis.exists(keys.busy(name)))
 
     def _sign_off(self) -> None:
         self.takes_jobs = False

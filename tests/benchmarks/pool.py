@@ -16,7 +16,7 @@ def measure(workers, plans, sleep):
         shell_agent(team.project, f"sleep {sleep}; {REWRITE_ONE_FILE}")
         names = team.plans(plans, tasks=1)
         for number in range(workers):
-            team.worker(f"w{number}", "--lost-after=5", sessions=1)
+            team.worker(f"w{number}", sessions=1)
         began = time.time()
         run_ids = [team.submit(name) for name in names]
         while team.records.unfinished_ids():

@@ -4,8 +4,9 @@ import signal
 
 import pytest
 
+from planloop.flows.controls import Pause
 from tests.support.project import eventually, is_alive
-from tests.support.team import team_in
+from tests.support.team import IMPATIENT, team_in
 
 ALL_THREE = ["feat: add one", "feat: add two", "feat: add three"]
 
@@ -25,7 +26,7 @@ def hang_on(team, worker, task, until="false"):
 def test_ten_plans_get_one_commit_per_task_although_a_machine_is_lost(team):
     plans = team.plans(10)
     hang_on(team, "a", "part 1")
-    doomed, _ = team.worker("a"), team.worker("b")
+    doomed, _ = team.worker("a"), team.worker("b", IMPATIENT)
     run_ids = [team.enqueue(plan).out.strip() for plan in plans]
 
     def stuck():
@@ -55,7 +56,7 @@ def test_a_push_that_a_lost_host_had_under_way_is_adopted(team):
     eventually(gate.with_suffix(".met").exists)
     old.freeze()
 
-    team.worker("b")
+    team.worker("b", IMPATIENT)
 
     assert team.ended(run_id)["exit_code"] == 0
     assert team.pushed("feat/plan") == ALL_THREE
@@ -70,7 +71,7 @@ def test_hosts_that_come_back_too_late_end_their_sessions_and_push_nothing(team)
     eventually(lambda: len(list(team.folder.glob("[ab]/planloop/clones/*/*/work.txt"))) == 2)
     frozen.freeze()
     restarted.process.kill()
-    team.worker("c")
+    team.worker("c", IMPATIENT)
     eventually(lambda: len(team.sessions()) == 4)
     old, new = project.sessions()[:2], project.sessions()[2:]
     assert all(is_alive(call.pid) for call in old)
@@ -89,24 +90,25 @@ def test_hosts_that_come_back_too_late_end_their_sessions_and_push_nothing(team)
     assert len(frozen.clones) == len(restarted.clones) == 1  # never pushed, so never removed
 
 
-def test_a_drained_worker_finishes_its_task_and_gives_its_runs_back(team):
+def test_a_drained_worker_finishes_its_tasks_and_gives_its_runs_back_paused_or_not(team):
     gate = team.folder / "gate"
-    hang_on(team, "a", "Add two", until=f"[ -e {gate} ]")
+    hang_on(team, "a", "part 0", until=f"[ -e {gate} ]")
     leaving = team.worker("a")
-    run_id = team.submit()
+    running, paused = (team.submit(plan) for plan in team.plans(2))
     eventually(lambda: len(team.sessions()) == 2)
-    team.planloop("worker", "--health", env={"PLANLOOP_HOME": str(leaving.home)})
+    team.steer(paused, Pause())
 
     leaving.process.send_signal(signal.SIGTERM)
-    eventually(lambda: "leaving" in (team.run(run_id)["reason"] or ""))
+    eventually(lambda: all("leaving" in (team.run(r)["reason"] or "") for r in (running, paused)))
     gate.touch()
 
     assert leaving.process.wait(60) == 0
-    assert team.pushed("feat/plan") == ALL_THREE[:2]
+    assert [len(team.pushed(branch)) for branch in ("feat/p0", "feat/p1")] == [1, 1]
     team.planloop("worker", "--health", env={"PLANLOOP_HOME": str(leaving.home)}, code=1)
     team.worker("b")
-    assert team.ended(run_id)["exit_code"] == 0
-    assert team.sessions() == [("a", "Add one"), ("a", "Add two"), ("b", "Add three")]
+    assert team.ended(running)["exit_code"] == 0
+    assert (team.run(paused)["state"], team.run(paused)["host"]) == ("paused", "")
+    assert team.sessions()[2:] == [("b", "Add p0 part 1")]
 
 
 def test_a_plain_worker_drains_too(lone_project):

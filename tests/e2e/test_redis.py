@@ -24,7 +24,7 @@ def team(tmp_path):
 
 def test_an_outage_only_delays_a_run_and_loses_no_host(team):
     team.project.hold(task="Add two")
-    workers = team.worker("a"), team.worker("b")
+    workers = team.worker("a", "--lost-after=0.08"), team.worker("b", "--lost-after=0.08")
     waiting = team.spawn("enqueue", *team.naming("plan.md"), "--wait")
     eventually(lambda: len(team.sessions()) == 2)
 

@@ -18,9 +18,11 @@ from redis.retry import Retry
 from planloop.flows.request import Options, Source
 from planloop.workers.enqueueing import enqueue, request_for
 from planloop.workers.records import Records
+from planloop.workers.store import Store
 from tests.support.programs import need
 from tests.support.project import Project, end_processes, eventually
 
+IMPATIENT = "--lost-after=0.01"  # it takes over as soon as a worker's row runs out
 PASSWORD = "s3cr3t/p@ss#w:rd?"
 
 
@@ -105,8 +107,8 @@ class Team:
         (self.laptop / "empty").mkdir()
 
     def worker(self, name, *args, allow=None, sessions=2, env=None, command=None):
-        """Returns once it is there. Another's runs are taken over as soon as its row runs out."""
-        flags = ["--pool=default", f"--allow-repo={allow or self.url}", "--lost-after=0.01", *args]
+        """Returns once it is there."""
+        flags = ["--pool=default", f"--allow-repo={allow or self.url}", *args]
         env = {"PLANLOOP_SESSIONS": str(sessions), **(env or {})}
         worker = Worker(self, name, command or ["planloop", "worker", *flags], env)
         self.workers.append(worker)
@@ -152,6 +154,9 @@ class Team:
         """Enqueue from this process, which costs far less than the command. Returns the id."""
         source = Source(url=url or self.url, ref=ref, pool="default")
         return enqueue(self.redis.client, request_for(source, plan, Options(**options)), key).run_id
+
+    def steer(self, run_id, control):
+        Store(self.redis.client).apply(run_id, control)
 
     def run(self, run_id):
         return self.records.view(run_id)["run"]
