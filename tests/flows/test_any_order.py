@@ -171,6 +171,8 @@ LATER = [out.Later(reason="the remote"), out.Later(reason="its turn", seconds=30
 def troubles(flow, job):
     found = TROUBLE.get(getattr(job, "role", job.kind), LATER)
     match job.kind:
+        case "session" if not flow.run.wants(job):
+            return [out.Cancelled()] * len(found) + found
         case "commit" if job.abandons:
             return [None]
         case "commit" if job.lane and job.base != flow.run.head:

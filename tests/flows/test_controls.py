@@ -3,10 +3,10 @@
 import pytest
 
 from planloop.flows.controls import HostLost, Pause, Release, Resume, StopRequest
-from planloop.flows.outcomes import Edition, Failed, Later, Refreshed
+from planloop.flows.outcomes import Cancelled, Edition, Failed, Later, Refreshed
 from planloop.flows.plans.read import read_plan
 from planloop.flows.request import Source
-from tests.flows.harness import BLOCKED, HOLD, Flow, conflicts, decides, plan_of, rejected
+from tests.flows.harness import BLOCKED, HOLD, Flow, conflicts, decides, plan_of, rejected, says
 
 POOLED = {"source": Source(url="url", ref="main", pool="pool")}
 JOBS = [
@@ -59,6 +59,14 @@ def test_a_stop_starts_nothing_new_and_the_next_run_finishes(name, after_task):
 @pytest.mark.parametrize(("after_task", "marks"), [(False, "blocked open"), (True, "done open")])
 def test_a_stop_blocks_the_running_task_or_lets_it_finish(after_task, marks):
     assert held_at("task A").steer(StopRequest(after_task)).end("task A").marks == marks
+
+
+def test_a_stop_just_before_a_tasks_next_turn_still_commits_its_work():
+    flow = Flow("A").on("task A", says("continue", "changed"), HOLD).play()
+
+    flow.steer(StopRequest()).end("task A", Cancelled())
+
+    assert (flow.log[-2], flow.marks, flow.code) == ("commit A", "blocked", 14)
 
 
 def test_a_task_that_has_not_begun_is_taken_back_so_that_the_plan_may_be_edited():
