@@ -1,6 +1,8 @@
-"""The subject lines of the commits that a run makes."""
+"""The messages of the commits that a run makes."""
 
 import re
+import textwrap
+from functools import partial
 
 from .text import one_line
 
@@ -30,6 +32,12 @@ def subject(title: str, format: str | None, *, attempt: bool = False) -> str:
         if rest[0].isupper() and not attempt:  # commitlint refuses a capital in first place
             rest = f"complete {rest}"
     return _cut(f"chore: attempt {rest}" if attempt else prefix + rest, LONGEST)
+
+
+def body(summary: str) -> str:
+    """Wrapped, since commitlint and its kind refuse long lines."""
+    wrap = partial(textwrap.fill, width=LONGEST, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(map(wrap, summary.strip().splitlines()))
 
 
 def housekeeping(action: str, format: str | None) -> str:

@@ -1,15 +1,18 @@
 """Putting a run's checkout on its branch."""
 
+import shutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
 from ..flows.errors import PlanloopError
 from ..flows.text import count, one_line
 from . import remote, worktrees
+from .checkout import look
 from .commits import HOOK_SECONDS
 from .context import Context
-from .home import run_folder, write_whole
-from .planfile import PlanOnDisk, own_names
+from .leftovers import is_setting
+from .planfile import own_names
 from .tools.git import Git
 
 
@@ -42,6 +45,7 @@ def enter(context: Context, git: Git) -> Start:
         worktrees.ensure(context, git.path, start, place.branch)
     if git.ask("branch", "--show-current") != place.branch:
         _switch(context, git, [place.branch] if tip else ["--no-track", "-c", place.branch, start])
+    _bring_back(context, git, but=own_names(request))  # the plan is merged with the branch's
     # A branch that has fallen behind with nothing of its own starts from the newest commit.
     if tip and tip != start and main.is_ancestor(tip, start):
         git.run("merge", "-q", "--ff-only", start, timeout=HOOK_SECONDS)
@@ -78,19 +82,32 @@ def _latest_base(context: Context, main: Git) -> str:
 
 
 def _switch(context: Context, git: Git, target: list[str]) -> None:
-    run = context.run
+    """Edits to the plan and the config would be in the way, so they are held aside meanwhile."""
+    request, held = context.run.request, context.folder / "edits"
     done = git.run("switch", "-q", *target, timeout=HOOK_SECONDS)
-    names = own_names(run.request)
-    if done.returncode and any(name in done.stderr for name in names):
-        # The plan's edits are in the way. They were read, and are written again on the branch.
-        write_whole(run_folder(run.id) / "plan", run.plan.text)
-        git.put_back(names)
-        done = git.run("switch", "-q", *target, timeout=HOOK_SECONDS)
-        if done.returncode:
-            PlanOnDisk.of(run.request).write(run.edition)
     if done.returncode:
-        branch = run.request.place.branch
-        raise PlanloopError(f"Cannot switch to {branch}: {one_line(done.stderr, 600)}")
+        edited = [n for n in look(git).changed if n in own_names(request) or is_setting(n)]
+        in_the_way = [
+            name for name in edited if name in done.stderr and (git.path / name).is_file()
+        ]
+        for name in in_the_way:
+            (held / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(git.path / name, held / name)
+        git.put_back(in_the_way)
+        done = git.run("switch", "-q", *target, timeout=HOOK_SECONDS)
+    if done.returncode:
+        _bring_back(context, git, but=())
+        raise PlanloopError(
+            f"Cannot switch to {request.place.branch}: {one_line(done.stderr, 600)}"
+        )
+
+
+def _bring_back(context: Context, git: Git, but: Collection[str]) -> None:
+    held = context.folder / "edits"
+    for copy in filter(Path.is_file, held.rglob("*")):
+        if (name := copy.relative_to(held).as_posix()) not in but:
+            (git.path / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(copy, git.path / name)
 
 
 def _no_base(base: str) -> PlanloopError:

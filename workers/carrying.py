@@ -6,6 +6,7 @@ from ..flows.errors import PlanloopError
 from ..flows.outcomes import Edition
 from ..flows.plans.read import mark
 from ..flows.request import Request
+from .checkout import look
 from .home import digest
 from .planfile import PlanOnDisk, tracker_name
 from .tools.git import Git
@@ -45,6 +46,7 @@ def companions(request: Request, git: Git, read_at: str) -> list[str]:
     file = request.file
     beside = str(Path(file.name).with_name(f"PREREQUISITES-{file.stub}.md"))
     wanted = [
+        "CLAUDE.md",
         ".planloop",
         ":(exclude).planloop/plans",
         *(f":(literal){name}" for name in (beside, *request.documents) if not name.startswith("/")),
@@ -53,8 +55,9 @@ def companions(request: Request, git: Git, read_at: str) -> list[str]:
     ahead = git.paths(*changed, "--diff-filter=AM", shared, read_at, "--", *wanted)
     on_branch = set(git.paths(*changed, shared, "HEAD", "--", *wanted))
     names = [name for name in ahead if name not in on_branch and not (git.path / name).is_dir()]
-    if names:
-        git("--literal-pathspecs", "checkout", read_at, "--", *names)
+    edited = look(git).changed if names else []
+    if unedited := [name for name in names if name not in edited]:
+        git("--literal-pathspecs", "checkout", read_at, "--", *unedited)
     return names
 
 

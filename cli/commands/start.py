@@ -9,7 +9,7 @@ from ...flows.errors import PlanloopError
 from ...flows.request import Options
 from ...workers import discovery, drafting, runtime, settings
 from ...workers.broker import Broker, kept_seconds, session_slots
-from ...workers.repository import Location, locate
+from ...workers.repository import Location, anywhere, locate
 from .. import completion
 from .. import options as shared
 from ..output import Output
@@ -75,7 +75,7 @@ def start(
     options = options_from(flags, ask_caller=output.format == "json")
     session_slots()
     kept_seconds()
-    here = locate(workspace)
+    here = anywhere(workspace) if dry_run else locate(workspace)
     if runtime_name:
         runtime.enter(runtime_name, here)
     paths = _plans(here, plans, named, feature)

@@ -8,7 +8,7 @@ from ..plans.plan import Mark
 from ..pull_request import defuse
 from ..run import GOAL, REPAIR, WRAP_UP, Stop, Verdict, Work
 from ..step import Step
-from ..subjects import housekeeping, subject
+from ..subjects import body, housekeeping, subject
 from . import checks, decisions, goal, sessions
 from .work import announce, conclude, leave, session
 
@@ -54,7 +54,7 @@ def proceed(step: Step) -> None:
             work=work.id,
             base=work.base,
             subject=defuse(_subject(step, work, verdict), markdown=False),
-            body=defuse(text.plain(verdict.summary), markdown=False),
+            body=body(defuse(text.plain(verdict.summary), markdown=False)),
             finished=verdict.finished,
             marks=verdict.marks,
             trailer=verdict.finished and work.role == "task",

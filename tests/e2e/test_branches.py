@@ -45,11 +45,11 @@ def test_an_unpushed_or_edited_plan_is_carried_and_other_unpushed_work_is_not(pr
     project.commit(
         {"plan.md": "- [ ] Add A\n", ".planloop/config.yaml": config, "mine.txt": "x"}, push=False
     )
-    project.write({"plan.md": "- [ ] Add A\n- [ ] Add B\n"})
+    project.write({"plan.md": "- [ ] Add A\n- [ ] Add B\n", ".planloop/config.yaml": "# Edited\n"})
     project.start()
 
     assert project.git("show", "HEAD:plan.md") == "- [x] Add A\n- [x] Add B"
-    assert ".planloop/config.yaml" in project.files()
+    assert project.git("show", "HEAD:.planloop/config.yaml") == "# Edited"
     assert "mine.txt" not in project.files()
     assert "mine.txt" in project.files("main")
 

@@ -23,7 +23,9 @@ All output is UTF-8.
 
 
 def test_each_task_gets_one_session_and_one_commit_with_its_tick(project):
-    project.agent(task="one", report={"status": "done", "summary": "s", "findings": ["Use tabs."]})
+    project.agent(
+        task="one", report={"status": "done", "summary": "So. " * 99, "findings": ["Use tabs."]}
+    )
     out = project.start().out
 
     assert [call.task for call in project.sessions()] == ["Add one", "Add two", "Add three"]
@@ -34,6 +36,7 @@ def test_each_task_gets_one_session_and_one_commit_with_its_tick(project):
     ]
     assert project.read("plan.md") == THREE_TASKS.replace("[ ]", "[x]")
     assert project.git("status", "--porcelain", "--branch") == "## feat/plan...origin/feat/plan"
+    assert max(map(len, project.git("log", "--format=%B").splitlines())) <= 72
     assert "Use tabs." in project.sessions()[1].prompt
     assert out.count("paid by the API key in ANTHROPIC_API_KEY") == 1
     assert "Next: " in out
