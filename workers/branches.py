@@ -29,7 +29,7 @@ def enter(context: Context, git: Git) -> Start:
     main = context.git(Path(place.repository))
     tip = main.commit_of(f"refs/heads/{place.branch}")
     on_it = not request.options.as_worktree and git.ask("branch", "--show-current") == place.branch
-    if on_it and not request.options.repair_pr:
+    if on_it and not (request.options.repair_pr or context.folder.joinpath("edits").exists()):
         base = main.commit_of(place.base_ref) or main.commit_of(f"refs/heads/{place.base}")
         base = base or (remote.fetch(context, place.base) if place.has_remote else None)
         if base is None:

@@ -1,12 +1,7 @@
 """`planloop start --dry-run`."""
 
-import json
 from pathlib import Path
 
-from planloop.cli.output import Output
-from planloop.cli.render.dry_run import preview
-from planloop.flows.request import Options
-from planloop.workers.repository import anywhere
 from tests.support.project import blocked
 
 PLAN = """# Plan: Export
@@ -52,12 +47,9 @@ def test_it_leaves_out_what_is_done_on_the_plans_branch(project):
     assert [task["title"] for task in data["order"]] == ["Add two", "Add three"]
 
 
-def test_it_needs_no_repository(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path))
-    (tmp_path / "plan.md").write_text(PLAN)
+def test_it_needs_no_repository(project):
+    (project.folder / "plan.md").write_text(PLAN)
 
-    preview(Output("start", "json"), anywhere(tmp_path), [tmp_path / "plan.md"], Options(), False)
+    data = project.planloop("start", "plan.md", "--dry-run", "--json", cwd=project.folder).data
 
-    data = json.loads(capsys.readouterr().out.splitlines()[-1])["data"]
     assert (data["branch"], len(data["order"])) == (None, 3)
