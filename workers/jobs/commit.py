@@ -125,8 +125,9 @@ def _ours(context: Context, git: Git, tree: Tree) -> list[str]:
     checks = request.config.checks
     reports = {c.junit for c in (*checks.task, *checks.stage, *checks.loop) if c.junit}
     apart = {path for pattern in reports for path in junit.reports(git.path / pattern)}
-    plan = PlanOnDisk.of(request, git.path)
-    apart.update((plan.path, plan.tracker, Path(request.file.path)))
+    if request.file.name:
+        plan = PlanOnDisk.of(request, git.path)
+        apart.update((plan.path, plan.tracker, Path(request.file.path)))
     paths = [name for name in Ownership.of(git.path).ours(tree) if git.path / name not in apart]
     if nested := [name for name in paths if name.endswith("/")]:
         context.notices.append(f"Left out {some(nested)}: it is a git repository of its own.")
