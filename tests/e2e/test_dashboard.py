@@ -83,6 +83,11 @@ def test_a_run_is_followed_and_steered_by_keyboard_and_its_text_stays_text(lone_
         page.goto(dashboard.origin)
         expect(page.locator(".group h2")).to_have_text("Needs you")
         expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+        broke = {"is_error": True, "api_error_status": 402}
+        project.agent(task="Add four", report=None, result=broke)
+        project.commit({"more.md": "- [ ] Add four\n"}, push=False)
+        project.planloop("start", "more.md", "--as-worktree", "-d")
+        expect(page.get_by_text("Held by an empty credit balance")).to_be_visible()
         press("/")
         page.keyboard.type("nothing like it")
         expect(page.get_by_text("No run matches.")).to_be_visible()

@@ -54,8 +54,13 @@ def test_each_kind_is_sent_once_and_pings_nobody(project, hub, service):
     project.planloop("continue", code=11)
     project.git("switch", "-q", "feat/plan")
 
-    soon = {"type": "system", "subtype": "api_retry", "error_status": 402, "retry_delay_ms": 10_001}
-    project.agent(times=1, sh="true", events=[soon], result=None)
+    broke = {
+        "type": "system",
+        "subtype": "api_retry",
+        "error_status": 402,
+        "retry_delay_ms": 10_001,
+    }
+    project.agent(times=1, sh="true", events=[broke], result=None)
     project.planloop("continue", "--max-wait", "0", code=18)
     assert told(service, 4) == ["a limit was reached", "blocked", "halted", "waiting on credits"]
 
