@@ -1,11 +1,13 @@
 """The `planloop` command: the table of commands, and the one place that prints an error."""
 
 import errno
+import gc
 import os
 import sys
 from importlib import import_module
 
 import click
+from click.shell_completion import CompletionItem
 
 from ..flows.errors import Exit, PlanloopError
 from .output import Output
@@ -48,6 +50,11 @@ class Commands(click.Group):
             return None
         return getattr(import_module(f".commands.{entry[0]}", __package__), entry[1])
 
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = (name for name in COMMANDS if name.startswith(incomplete))
+        commands = [CompletionItem(name, help=COMMANDS[name][2]) for name in names]
+        return commands + click.Command.shell_complete(self, ctx, incomplete)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, entry[2]) for name, entry in COMMANDS.items()])
@@ -60,6 +67,8 @@ def planloop() -> None:
 
 
 def main() -> None:
+    # Collecting after every 700 objects, and once more at exit, would be a third of a command.
+    gc.set_threshold(200_000)
     output = Output.asked_in(sys.argv[1:])
     try:
         code = planloop.main(prog_name="planloop", standalone_mode=False, obj=output)
@@ -71,6 +80,7 @@ def main() -> None:
     except Exception as error:
         known = _explained(error)
         code = output.fail(known.message, known.code)
+    gc.freeze()
     sys.exit(int(code or 0))
 
 

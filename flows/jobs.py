@@ -9,7 +9,7 @@ from .model import Model
 from .plans.plan import Mark, Routing
 from .reports import Conversation, Role
 
-Queue = Literal["sessions", "long", "short"]
+Queue = Literal["sessions", "long", "short", "notifications"]
 Level = Literal["baseline", "task", "stage", "loop"]
 
 
@@ -148,7 +148,7 @@ class Poll(BaseJob):
 
 
 class Notify(BaseJob):
-    queue = "short"
+    queue = "notifications"
     kind: Literal["notify"] = "notify"
     body: str
     needs_person: bool

@@ -43,6 +43,9 @@ WORKER_VARIABLES = (
     "DBUS_",
     "SSL_CERT_",
     "PYTHON",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
     "PLANLOOP_",
 )
 
@@ -147,7 +150,7 @@ class Broker:
             )
             self.redis.delete(keys.worker(self.worker))
             self.note_worker(None, sessions, foreground=False, python=python)
-            env = {k: v for k, v in os.environ.items() if k.startswith(WORKER_VARIABLES)}
+            env = {k: v for k, v in os.environ.items() if k.upper().startswith(WORKER_VARIABLES)}
             env.update(PLANLOOP_HOME=str(home()), PLANLOOP_SESSIONS=str(sessions))
             env.update(PLANLOOP_RUNTIME=self.runtime)
             for marker in ("PLANLOOP_RUN", "PLANLOOP_JOB"):  # or a session's sweep would end it

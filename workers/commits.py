@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 
 from ..flows.errors import PlanloopError
 from ..flows.excerpts import useful_part
 from . import disk
-from .checkout import Tree, look
+from .checkout import Tree, look, stamp
 from .tools.git import Git
 
 TRAILER = "Planloop-Task"
@@ -47,21 +48,18 @@ def stage(git: Git, tree: Tree, paths: Collection[str]) -> None:
 def commit(git: Git, tree: Tree, paths: Collection[str], message: str) -> str:
     """Commit these paths. What a hook rewrites is staged again, whether it passes or fails."""
     stage(git, tree, paths)
+    stamps = _stamps(git, paths)
     try:
         _commit(git, message)
     except Refused as refusal:
         if not refusal.by_hook:
             raise
-        stage(git, look(git), paths)
+        stamps = _stage_again(git, paths)
         _commit(git, message)
-    after = look(git)
-    if set(paths).isdisjoint(after.modified):
-        return after.head
-    stage(git, after, paths)
-    try:
-        _commit(git, message, "--amend")
-    except Refused:
-        return after.head  # the commit stands as the hooks first passed it
+    if stamps != _stamps(git, paths) and not set(paths).isdisjoint(look(git).modified):
+        _stage_again(git, paths)
+        with suppress(Refused):  # then the commit stands as the hooks first passed it
+            _commit(git, message, "--amend")
     return git("rev-parse", "HEAD")
 
 
@@ -81,6 +79,15 @@ def check_signing(git: Git) -> None:
                 f"Commits are signed here, and signing does not work unattended ({said[0]}). "
                 "Unlock the key in its agent, or `git config commit.gpgsign false`."
             )
+
+
+def _stage_again(git: Git, paths: Collection[str]) -> list[str]:
+    stage(git, look(git), paths)
+    return _stamps(git, paths)
+
+
+def _stamps(git: Git, paths: Collection[str]) -> list[str]:
+    return [stamp(git.path / name) for name in paths]
 
 
 def _commit(git: Git, message: str, *flags: str) -> None:

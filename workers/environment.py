@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from .home import run_folder, write_whole
@@ -40,6 +40,21 @@ def forget(run_id: str) -> None:
     _file(run_id).unlink(missing_ok=True)
 
 
+def keep_urls(run_id: str, notify: Sequence[str]) -> None:
+    """Notification URLs hold tokens too. They are kept until the last one has gone out."""
+    if notify:
+        write_whole(_urls_file(run_id), json.dumps(notify))
+
+
+def notify_urls(run_id: str) -> list[str]:
+    path = _urls_file(run_id)
+    return json.loads(path.read_text()) if path.exists() else []
+
+
+def forget_urls(run_id: str) -> None:
+    _urls_file(run_id).unlink(missing_ok=True)
+
+
 def masking(env: Mapping[str, str]) -> Mask:
     """A function that hides the environment's secrets in plain text and in JSON."""
     values = {
@@ -66,3 +81,7 @@ def masking(env: Mapping[str, str]) -> Mask:
 
 def _file(run_id: str) -> Path:
     return run_folder(run_id) / "environment.json"
+
+
+def _urls_file(run_id: str) -> Path:
+    return run_folder(run_id) / "notify.json"

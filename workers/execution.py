@@ -19,11 +19,11 @@ from ..flows.plans.plan import Plan
 from ..flows.request import Request
 from ..flows.run import Run
 from ..flows.step import Step
-from . import ledgers, progress
+from . import environment, ledgers, progress
 from .broker import Broker
 from .context import Context, Interrupted
 from .environment import Mask
-from .jobs import notify, session
+from .jobs import session
 from .jobs.table import HANDLERS
 from .queue import Delivery, Redeliver
 from .store import Store
@@ -158,4 +158,4 @@ def _afterwards(context: Context, outcome: out.Outcome, step: Step | None) -> No
         progress.add(step.run, context.job, outcome)
         session.drop_raw_output(context.folder)
     if step and step.run.ended_at is not None and not step.run.jobs:
-        notify.forget(step.run.id)
+        environment.forget_urls(step.run.id)

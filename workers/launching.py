@@ -11,7 +11,6 @@ from . import environment
 from .broker import Broker
 from .drafting import Draft
 from .home import digest, run_folder
-from .jobs import notify
 from .records import Records
 from .store import Store
 
@@ -29,7 +28,7 @@ def launch(broker: Broker, draft: Draft) -> Run:
         claims=_claims(request, broker.host),
     )
     environment.keep(run.id, draft.env)
-    notify.keep(run.id, request.config.notify)
+    environment.keep_urls(run.id, request.config.notify)
     try:
         return Store(broker.redis).create(run)
     except PlanloopError:

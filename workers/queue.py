@@ -31,6 +31,13 @@ for _, message in ipairs(due) do
     redis.call('zadd', KEYS[3], 0, 1)
 end
 """
+# Huey's `touch`, for all running jobs in one call and one write to disk.
+RENEW = """
+local now = redis.call('time')
+for at = 2, #ARGV do
+    redis.call('zadd', KEYS[1], 'xx', (now[1] + ARGV[1]) * 1000000 + now[2], ARGV[at])
+end
+"""
 
 
 class Delivery(NamedTuple):
@@ -103,6 +110,7 @@ class Channel(Huey):
         )
         self.handle: Callable[[Delivery], None] | None = None
         self._move_due = redis.register_script(MOVE_DUE)
+        self._renew = redis.register_script(RENEW)
 
         def job(*delivery: Any, task: Task) -> None:
             assert self.handle
@@ -153,8 +161,8 @@ class Channel(Huey):
 
     def heartbeat(self) -> None:
         """Renew the leases of running jobs, and requeue those whose worker is gone."""
-        for task in list(self._tasks_in_flight):
-            self.touch(task)
+        if receipts := [task.receipt for task in list(self._tasks_in_flight) if task.receipt]:
+            self._renew([self.storage.lease_key], [LEASE_SECONDS, *receipts])
         self.storage.dlq_requeue()
 
     def send_first(self, run: Run, job: Job) -> None:

@@ -15,7 +15,6 @@ from ..flows.run import Run
 from . import environment, keys, presence
 from .clones import Clone
 from .home import home
-from .jobs import notify
 from .records import Records
 from .store import Store
 
@@ -60,7 +59,7 @@ class Tidier:
         is_elsewhere = run.host not in ("", self._host)
         if is_over or is_elsewhere:
             environment.forget(run.id)
-            notify.forget(run.id)
+            environment.forget_urls(run.id)
         if (is_elsewhere or run.epoch != epoch) and (clone, run.id, epoch) not in self._left:
             clone.end_processes()
             self._left.add((clone, run.id, epoch))

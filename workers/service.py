@@ -1,5 +1,6 @@
 """The worker process: Huey's consumers, a heartbeat, and the decision to leave."""
 
+import gc
 import logging
 import os
 import signal
@@ -47,11 +48,12 @@ class Service:
             self.store, broker.worker, self.sessions, broker.terms
         )
         self.wakefulness = Wakefulness()
-        # Commits and checks never wait behind sessions, and polls wait behind neither.
+        # Commits and checks never wait behind sessions, and polls wait behind nothing slow.
         self.threads: dict[Queue, int] = {
             "sessions": self.sessions,
             "long": self.sessions + 4,
             "short": 4,
+            "notifications": 8,
         }
         self.channels = [self.store.queues.channel(broker.worker, queue) for queue in self.threads]
         self.channels += [self.pool.channel] if self.pool else []
@@ -236,5 +238,6 @@ def log_to_stderr(level: str, as_json: bool = False) -> None:
 
 if __name__ == "__main__":
     log_to_stderr("WARNING")
+    gc.freeze()  # what is imported stays, and need not be searched for garbage again and again
     Service(Broker(), lock=sys.stdin.fileno(), foreground=False).serve()
     os._exit(0)  # threads that watch sessions are still running, and need no tidying

@@ -50,29 +50,17 @@ class Store:
         self._turn = threading.Lock()
 
     def load(self, run_id: str) -> Run | None:
-        known = self._known.get(run_id)
-        if known and self.redis.hget(keys.run(run_id), "version") == b"%d" % known.version:
-            return known
-        pipe = self.redis.pipeline()
-        pipe.hgetall(keys.run(run_id))
-        pipe.hgetall(keys.run(run_id, "marks"))
-        fields, marks = pipe.execute()
-        if not fields:
-            self._known.pop(run_id, None)
-            return None
-        check_format(run_id, int(fields[b"format"]))
-        del fields[b"view"]
-        run = _parse(b"{%s}" % b",".join(b'"%s":%s' % field for field in fields.items()))
-        if marks:
-            since = {key.decode(): Mark.model_validate_json(value) for key, value in marks.items()}
-            run = run.but(plan=mark(run.plan, since))
-        self._cache(run)
-        return run
+        version = run_id in self._known and self.redis.hget(keys.run(run_id), "version")
+        return self._cached(run_id, version) or self._read(run_id)
 
     def busy(self, worker: str) -> list[Run]:
         """The runs that have a job open on this worker's queues."""
-        run_ids = cast(set[bytes], self.redis.smembers(keys.busy(worker)))
-        return [run for run_id in run_ids if (run := self.load(run_id.decode()))]
+        members = cast(set[bytes], self.redis.smembers(keys.busy(worker)))
+        run_ids, pipe = list(map(bytes.decode, members)), self.redis.pipeline(transaction=False)
+        for run_id in run_ids:
+            pipe.hget(keys.run(run_id), "version")
+        versions = zip(run_ids, pipe.execute(), strict=True)
+        return [run for key, at in versions if (run := self._cached(key, at) or self._read(key))]
 
     def create(self, run: Run) -> Run:
         """Store a new run and enqueue its first job, unless another has its plan or checkout."""
@@ -100,6 +88,27 @@ class Store:
             pipe.zrem(index, run.id)
         pipe.srem(keys.busy(run.worker), run.id)  # a lost host never sent its last notification
         pipe.execute()
+
+    def _cached(self, run_id: str, version: object) -> Run | None:
+        known = self._known.get(run_id)
+        return known if known and version == b"%d" % known.version else None
+
+    def _read(self, run_id: str) -> Run | None:
+        pipe = self.redis.pipeline()
+        pipe.hgetall(keys.run(run_id))
+        pipe.hgetall(keys.run(run_id, "marks"))
+        fields, marks = pipe.execute()
+        if not fields:
+            self._known.pop(run_id, None)
+            return None
+        check_format(run_id, int(fields[b"format"]))
+        del fields[b"view"]
+        run = _parse(b"{%s}" % b",".join(b'"%s":%s' % field for field in fields.items()))
+        if marks:
+            since = {key.decode(): Mark.model_validate_json(value) for key, value in marks.items()}
+            run = run.but(plan=mark(run.plan, since))
+        self._cache(run)
+        return run
 
     def _write(self, before: Run, step: Step) -> bool:
         run = step.run

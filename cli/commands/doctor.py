@@ -7,12 +7,15 @@ import click
 from ...flows.errors import Exit, PlanloopError
 from ...workers.diagnosis import diagnose
 from ...workers.repository import locate
+from .. import completion
 from .. import options as shared
 from ..output import Output
 
 
 @click.command()
-@click.argument("plan", required=False, type=click.Path(path_type=Path))
+@click.argument(
+    "plan", required=False, type=click.Path(path_type=Path), shell_complete=completion.plans
+)
 @shared.feature
 @shared.workspace
 @shared.with_output

@@ -78,7 +78,12 @@ def pass_final(step: Step) -> bool:
         step.emit("wrap-up", "tests", "wrap-up", phase="tests")
         step.start(
             Check(
-                title=FINAL, level="loop", lane=0, commit=run.head, commands=unjudged, settles=owed
+                title=FINAL,
+                level="loop",
+                lane=run.free_lanes()[0],
+                commit=run.head,
+                commands=unjudged,
+                settles=owed,
             )
         )
     return not unjudged

@@ -15,6 +15,7 @@ BENCHMARKS = {
     "race": "Parallel plans, against ralphy",
     "request": "A session's first request",
     "commands": "Every command, on small and large inputs",
+    "dashboard": "The dashboard",
     "pool": "A pool of workers",
 }
 

@@ -99,4 +99,4 @@ def test_a_hanging_service_holds_up_no_poll(project, hub, service):
     assert len(told(service, 6)) == 6
     assert [run["run"]["state"] for run in runs] == ["done"] * 3
     logs = [project.planloop("logs", "-s", run["run"]["id"]).out for run in runs]
-    assert "".join(logs).count("could not be sent") <= 1  # so nothing waited for them to time out
+    assert "could not be sent" not in "".join(logs)  # so nothing waited for them to time out

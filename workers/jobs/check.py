@@ -6,7 +6,7 @@ from string import Template
 from ...flows.config import Command
 from ...flows.jobs import Check
 from ...flows.outcomes import Checked, CheckResult
-from .. import junit, lanes
+from .. import junit, lanes, worktrees
 from ..checkout import guard
 from ..context import Context
 from ..home import write_whole
@@ -23,6 +23,8 @@ def handle(context: Context, job: Check) -> Checked:
         else:
             context.need_checkout(path)
             guard(context.git(path), context.run.request.place.branch, job.commit)
+            if context.run.request.owns_checkout:
+                worktrees.set_up(context, path)
         (context.folder / "begun").touch(0o600)
     return Checked(
         results=tuple(_run(context, path, n, command) for n, command in enumerate(job.commands))

@@ -19,7 +19,6 @@ from ..records import Records
 from ..repository import around
 from ..tools.git import Git
 from ..tools.github import GitHub
-from . import notify
 
 SYMLINK = "120000"
 
@@ -50,7 +49,7 @@ def handle(context: Context, job: Claim) -> Claimed | Later:
         if isinstance(error, remote.Rejected):
             raise PlanloopError(f"{source.url} cannot be cloned: {error.message}") from None
         raise
-    notify.keep(run.id, config.notify)
+    environment.keep_urls(run.id, config.notify)
     host, account = context.broker.host, draft.request.account.label
     paid = [] if finished else [f"Runs on {socket.gethostname()} ({host}), paid by {account}."]
     return Claimed(

@@ -13,7 +13,7 @@ from ...flows.reports import TaskReport
 from ...flows.text import one_line
 from .. import gate, keys, lanes, skills
 from ..checkout import fingerprint, guard, look
-from ..context import TICK_SECONDS, Context, Interrupted, run_action
+from ..context import Context, Interrupted, run_action
 from ..home import digest
 from ..output import useful_part_of
 from ..ownership import Ownership
@@ -23,6 +23,7 @@ from ..transcript import Transcript
 
 # After its result, a session has only its transcript to save.
 SETTLE_SECONDS = 2
+SHORTEST_TICK, LONGEST_TICK = 0.2, 2
 LONGEST_DIFF = 150_000
 KEPT_OUTPUT_LINES = 1000
 SHARED_PROBE_GLANCES = 100
@@ -117,7 +118,10 @@ def _watch(
     if not process.is_new:
         transcript.read()  # an earlier worker has shown this much
     size, heard_at, settled_at = 0, time.monotonic(), None
-    while not process.wait(TICK_SECONDS if transcript.tokens or job.token_cap is None else 0.1):
+    # The longer it has been silent, the less often it is looked at. Its end wakes this at once.
+    while not process.wait(
+        min(max(SHORTEST_TICK, (time.monotonic() - heard_at) / 4), LONGEST_TICK)
+    ):
         now = time.monotonic()
         if size != (size := process.stdout.stat().st_size):
             heard_at = now
