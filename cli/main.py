@@ -71,6 +71,7 @@ def main() -> None:
     gc.set_threshold(200_000)
     output = Output.asked_in(sys.argv[1:])
     try:
+        _start_worker_ahead(sys.argv[1:])
         code = planloop.main(prog_name="planloop", standalone_mode=False, obj=output)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -82,6 +83,15 @@ def main() -> None:
         code = output.fail(known.message, known.code)
     gc.freeze()
     sys.exit(int(code or 0))
+
+
+def _start_worker_ahead(args: list[str]) -> None:
+    """A worker takes as long to load as `start` does, so they do it side by side."""
+    needs_none = any(arg.startswith(("--dry-run", "--runtime", "--help", "-h")) for arg in args)
+    if args[:1] in (["start"], ["run"]) and not needs_none:
+        from ..workers.daemon import Daemon
+
+        Daemon().start_ahead()
 
 
 def _explained(error: Exception) -> PlanloopError:

@@ -1,5 +1,6 @@
 """The options that many commands share."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,28 @@ from . import completion
 from .output import FORMATS
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Amount(click.ParamType):
+    """Dollars, minutes or days, which may be fractional."""
+
+    name = "number"
+
+    def __init__(self, may_be_zero: bool) -> None:
+        self.may_be_zero = may_be_zero
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        number = click.FLOAT.convert(value, param, ctx)
+        if not (0 <= number < math.inf and (number or self.may_be_zero)):
+            self.fail(
+                f"{value} is not {'0 or more' if self.may_be_zero else 'above 0'}.", param, ctx
+            )
+        return number
+
+
+POSITIVE, NOT_NEGATIVE = Amount(may_be_zero=False), Amount(may_be_zero=True)
 
 
 def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:

@@ -10,9 +10,8 @@ from ..flows.errors import PlanloopError
 from ..flows.plans.plan import Format
 from ..flows.reports import Decision, Strategy
 from ..flows.request import Options
-from .options import together
+from .options import NOT_NEGATIVE, POSITIVE, together
 
-POSITIVE = click.FloatRange(0, 1e12, min_open=True)
 # The flags that stand for a config key.
 SETTINGS = {
     "inject": "plan.inject",
@@ -51,7 +50,7 @@ spending = together(
     ),
     click.option(
         "--max-wait",
-        type=click.FloatRange(0, 1e12),
+        type=NOT_NEGATIVE,
         metavar="MINUTES",
         help="The longest wait for capacity.",
     ),

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.github import serve_github
+from tests.support.mock_anthropic import MockAnthropic
 from tests.support.programs import need
 from tests.support.project import Project, end_processes
 
@@ -36,3 +37,13 @@ def hub(project):
     project.configure(pr={"repo": "acme/widgets"}, ci={"pollSeconds": 0.01})
     with serve_github(project.origin, project.env) as hub:
         yield hub
+
+
+@pytest.fixture
+def api(project):
+    """A mock Anthropic API, with the real `claude` in the scripted agent's place."""
+    (project.bin / "claude").unlink()
+    (project.bin / "claude").symlink_to(need("claude"))
+    with MockAnthropic() as api:
+        project.env["ANTHROPIC_BASE_URL"] = api.url
+        yield api

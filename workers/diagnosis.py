@@ -8,7 +8,8 @@ from ..flows.errors import PlanloopError
 from ..flows.request import Options, Place, Request
 from ..flows.text import count
 from . import discovery, drafting, placing, preflight, settings
-from .broker import Broker, kept_seconds, session_slots
+from .broker import Broker
+from .daemon import kept_seconds, session_slots
 from .drafting import Draft
 from .repository import Location
 

@@ -95,12 +95,12 @@ def _layer(venv: str, repository: Path, worktree: Path) -> Path | None:
     site = _site(venv)
     try:
         # In git's own folder for the worktree: never in a status, and removed along with it.
-        private = worktree / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+        private = Git(worktree, {}).own_path("")
         watched = [pointer, Path(venv, "bin"), *([site] if site else [])]
         stamps = tuple(path.stat().st_mtime_ns for path in watched)
-    except OSError:  # not a linked worktree, or the virtualenv is gone
+    except OSError:  # the worktree or the virtualenv is gone
         return None
-    if not site or venv.startswith(f"{_real(str(private))}/"):
+    if private == pointer or not site or venv.startswith(f"{_real(str(private))}/"):
         return None
     with _laying:
         return _laid(venv, site, private / f"venv-{digest(venv)}", repository, worktree, stamps)

@@ -18,7 +18,8 @@ from ..flows.errors import PlanloopError
 from ..flows.jobs import Queue
 from . import keys, locks, presence, retention, server
 from .awake import Wakefulness
-from .broker import Broker, kept_seconds, release, session_slots
+from .broker import Broker
+from .daemon import Daemon, Facts, kept_seconds, release, session_slots
 from .execution import Executor
 from .pool import Membership
 from .queue import LEASE_SECONDS
@@ -62,17 +63,17 @@ class Service:
         """Run until told to leave or, in the background, until there is nothing to do."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
-        self.broker.note_worker(os.getpid(), self.sessions, self.foreground)
+        self.broker.daemon.note(Facts(os.getpid(), release(), self.sessions, self.foreground))
         self._announce()
         threading.Thread(target=self._work, daemon=True).start()
         # This thread never waits for Redis, since it is the one that brings it back.
-        while self.broker.worker_lock.exists() and not self._leaves_idle():
+        while self.broker.daemon.lock.exists() and not self._leaves_idle():
             self._guarded(self._keep_server)
             self._notice_outage()
             if self.leaving.wait(BEAT_SECONDS / 2):
                 self._sign_off()
                 return
-        if not self.broker.worker_lock.exists() and self.broker.url is None:
+        if not self.broker.daemon.lock.exists() and self.broker.url is None:
             with suppress(Exception):  # its home was deleted under it
                 self.broker.redis.shutdown(nosave=True)
 
@@ -210,7 +211,7 @@ class Service:
         self.executor.finish_quick_jobs(LAST_JOBS_SECONDS)
         with suppress(RedisError):
             presence.sign_off(self.broker.redis, self.broker.worker)
-        self.broker.note_worker(None, self.sessions, self.foreground)
+        self.broker.daemon.note(Facts(sessions=self.sessions))
         logger.info("worker {} left", self.broker.worker)
         locks.release(self.lock)
 
@@ -239,5 +240,6 @@ def log_to_stderr(level: str, as_json: bool = False) -> None:
 if __name__ == "__main__":
     log_to_stderr("WARNING")
     gc.freeze()  # what is imported stays, and need not be searched for garbage again and again
+    Daemon().stand_by()
     Service(Broker(), lock=sys.stdin.fileno(), foreground=False).serve()
     os._exit(0)  # threads that watch sessions are still running, and need no tidying

@@ -30,9 +30,8 @@ def ensure(context: Context, path: Path, commit: str, branch: str | None) -> Non
                 _add(context, main, path, commit, branch)
     # Git writes the index last, so without one nobody has worked here yet.
     if not git.own_path("index").exists():
-        with context.changing_repository() as main:
-            main.run("worktree", "unlock", str(path))
-        git.own_path("index.lock").unlink(missing_ok=True)
+        for leftover in ("locked", "index.lock"):
+            git.own_path(leftover).unlink(missing_ok=True)
         git("reset", "-q", "--hard")
 
 

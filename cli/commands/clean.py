@@ -17,7 +17,7 @@ from ..output import Output
 @click.option(
     "--older-than",
     "days",
-    type=click.FloatRange(0, 1e6),
+    type=shared.NOT_NEGATIVE,
     default=14,
     metavar="DAYS",
     help="The age at which an ended run's logs and records go (14).",

@@ -51,7 +51,7 @@ from .worker import DEFAULT_POOL, pool_name
 @click.option("--wait", is_flag=True, help="Follow the run, and exit with its code.")
 @click.option(
     "--timeout",
-    type=click.FloatRange(0, 1e12),
+    type=shared.NOT_NEGATIVE,
     metavar="MINUTES",
     help="Stop waiting after this long. The run goes on.",
 )

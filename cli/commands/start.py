@@ -8,7 +8,8 @@ import click
 from ...flows.errors import PlanloopError
 from ...flows.request import Options
 from ...workers import discovery, drafting, runtime, settings
-from ...workers.broker import Broker, kept_seconds, session_slots
+from ...workers.broker import Broker
+from ...workers.daemon import kept_seconds, session_slots
 from ...workers.repository import Location, anywhere, locate
 from .. import completion
 from .. import options as shared

@@ -47,7 +47,7 @@ class Answer:
 )
 @click.option(
     "--timeout",
-    type=click.FloatRange(0, 1e12),
+    type=shared.NOT_NEGATIVE,
     metavar="MINUTES",
     help="Give up after these awake minutes.",
 )

@@ -12,7 +12,6 @@ from .. import options as shared
 from ..output import Output
 
 DEFAULT_POOL = "default"
-POSITIVE = click.FloatRange(0, 1e12, min_open=True)
 
 
 def pool_name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
@@ -40,7 +39,7 @@ def pool_name(_context: click.Context, _option: click.Parameter, name: str | Non
 @click.option(
     "-c",
     "--cost-limit",
-    type=POSITIVE,
+    type=shared.POSITIVE,
     envvar="PLANLOOP_COST_LIMIT",
     metavar="DOLLARS",
     help="The most that a run from the pool may spend, whatever it asks for.",
@@ -50,7 +49,7 @@ def pool_name(_context: click.Context, _option: click.Parameter, name: str | Non
 )
 @click.option(
     "--lost-after",
-    type=POSITIVE,
+    type=shared.POSITIVE,
     default=5,
     show_default=True,
     metavar="MINUTES",
@@ -97,19 +96,19 @@ def worker(
 
 def _take_place(broker: Broker) -> int:
     """That of the background worker, by its lock."""
-    while (lock := locks.try_take(broker.worker_lock)) is None:
-        if broker.worker_is_foreground():
+    while (lock := locks.try_take(broker.daemon.lock)) is None:
+        if broker.daemon.facts.foreground:
             raise PlanloopError(
                 "A worker already serves this PLANLOOP_HOME. Give each worker its own."
             )
-        broker.stop_worker()
+        broker.daemon.stop()
     return lock
 
 
 def _health(output: Output, broker: Broker) -> int:
     if broker.url:
         broker.reach()
-    if not broker.worker_is_beating():
+    if not (broker.daemon.is_alive and broker.knows_worker()):
         raise PlanloopError("No worker of this PLANLOOP_HOME is reaching Redis.", Exit.NO_REDIS)
     output.say(f"Worker {broker.worker} is well.")
     return output.result({"worker": broker.worker})

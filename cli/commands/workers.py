@@ -25,7 +25,7 @@ def workers(output: Output) -> int:
         return output.result({"workers": [], "broker": {"pid": None, "address": broker.address}})
     records = broker.open()
     deadline = time.monotonic() + START_SECONDS
-    while broker.worker_is_starting() and time.monotonic() < deadline:
+    while broker.daemon.is_alive and not broker.knows_worker() and time.monotonic() < deadline:
         time.sleep(0.02)
     rows = records.workers()
     info: Any = {} if broker.url else broker.redis.info("server")

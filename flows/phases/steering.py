@@ -1,5 +1,7 @@
 """Pause, resume and stop."""
 
+from collections.abc import Callable
+
 from ..errors import Exit
 from ..jobs import Job, Session, Sync
 from ..run import Ending
@@ -48,14 +50,23 @@ def superseded(step: Step) -> None:
 
 def withdraw(step: Step) -> None:
     """Take back the jobs and the work that have not begun. The phases ask for them again."""
+    _take_back(step, lambda job: not _goes_on(step, job))
+
+
+def withdraw_tasks(step: Step) -> None:
+    """Take back the tasks that still wait for their first session."""
+    _take_back(step, lambda job: isinstance(job, Session) and job.role == "task" and job.opens)
+
+
+def _take_back(step: Step, unwanted: Callable[[Job], bool]) -> None:
     for job in step.run.open_jobs():
-        if job.started_at is None and not _goes_on(step, job):
+        if job.started_at is None and unwanted(job):
             step.close(job, "cancelled")
             if isinstance(job, Session):
                 sessions.request(step, job)
             elif isinstance(job, Sync):
                 step.set(synced=False)
-    for job in step.run.pending:
+    for job in filter(unwanted, step.run.pending):
         if job.opens:
             step.drop(job.work)
             step.set(iterations=step.run.iterations - (job.role in ("task", "goal")))

@@ -8,7 +8,7 @@ from ..ledger import PassedOver
 from ..plans.plan import Task
 from ..run import REPAIR, Run
 from ..step import Step
-from . import checks, work
+from . import checks, steering, work
 
 TEMPLATES = {"checks": "repair-checks", "review": "repair-review", "ci": "repair-ci"}
 
@@ -52,10 +52,12 @@ def _repair(step: Step) -> bool:
     """Begin the open repair. False while there is one that holds up the tasks."""
     run = step.run
     repair = run.ledger.repair
-    if REPAIR in run.work:
-        return False
-    if repair is None or REPAIR in run.ledger.passed_over:
+    if REPAIR not in run.work and (repair is None or REPAIR in run.ledger.passed_over):
         return True
+    steering.withdraw_tasks(step)
+    run = step.run
+    if repair is None or REPAIR in run.work:
+        return False
     # The checkout itself is the best equipped lane, but landings need it while tasks run.
     lanes = [0] if run.is_quiet else run.free_lanes()
     if lanes:

@@ -10,12 +10,10 @@ from tests.support.mock_anthropic import (
     NO_CREDIT,
     OK,
     OVERLOAD,
-    MockAnthropic,
     call,
     report,
     usage_limit,
 )
-from tests.support.programs import need
 from tests.support.project import eventually
 
 ONE_TASK = {"plan.md": "- [ ] Add one\n"}
@@ -104,17 +102,8 @@ def test_the_reserve_holds_the_next_task_or_turn(project, kind, flags):
     assert (len(project.subjects()), len(project.sessions(kind))) == (1, 1)
 
 
-@pytest.fixture
-def api(project):
-    project.commit(ONE_TASK)
-    (project.bin / "claude").unlink()
-    (project.bin / "claude").symlink_to(need("claude"))
-    with MockAnthropic() as api:
-        project.env["ANTHROPIC_BASE_URL"] = api.url
-        yield api
-
-
 def test_the_real_claude_is_resumed_after_a_window_an_overload_and_a_missing_report(project, api):
+    project.commit(ONE_TASK)
     project.env["CLAUDE_CODE_OAUTH_TOKEN"] = project.env.pop("ANTHROPIC_API_KEY")
     answers = []
 
@@ -147,6 +136,7 @@ def test_the_real_claude_is_resumed_after_a_window_an_overload_and_a_missing_rep
 
 
 def test_the_real_claude_ends_on_a_bad_login_and_waits_for_credit(project, api):
+    project.commit(ONE_TASK)
     for probes_get, requests in ((BAD_LOGIN, 1), (OK, 4)):
         api.play([BAD_LOGIN], side=probes_get)
         assert "claude auth login" in project.start("--json", code=12).data["run"]["reason"]

@@ -13,28 +13,21 @@ import pytest
 
 from tests.support.github import serve_github
 from tests.support.programs import need
-from tests.support.project import eventually
+from tests.support.project import eventually, processes_of
 
 LONG = os.environ.get("CHAOS") == "long"
 PLANS, TASKS, KILLS = (20, 10, 100) if LONG else (3, 4, 6)
+KINDS = {"worker": "workers.service", "server": "valkey-server", "agent": "agent.py"}
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 
 
 def processes(project):
     """This project's, each with what it is."""
     found = []
-    for process in psutil.process_iter():
+    for process in processes_of(project.folder):
         with suppress(psutil.Error):
-            line, home = " ".join(process.cmdline()), project.env["PLANLOOP_HOME"]
-            if process.name() == "valkey-server" and Path(process.cwd()).is_relative_to(home):
-                found.append(("server", process))
-            elif process.environ().get("PLANLOOP_HOME") == home:
-                is_shell = process.name() == "sh"
-                kinds = {"workers.service": "worker", "agent.py": "agent"}
-                kind = next(
-                    (k for words, k in kinds.items() if words in line and not is_shell), "other"
-                )
-                found.append((kind, process))
+            line = "" if process.name() == "sh" else " ".join(process.cmdline())
+            found.append((next((k for k, words in KINDS.items() if words in line), ""), process))
     return found
 
 

@@ -2,22 +2,10 @@
 
 import json
 
-import pytest
-
 from tests.support.github import red
-from tests.support.mock_anthropic import MockAnthropic, call, report
-from tests.support.programs import need
+from tests.support.mock_anthropic import call, report
 
 WRAP_UP = report(title="Add three files", body="They are one, two and three.")
-
-
-@pytest.fixture
-def api(project):
-    (project.bin / "claude").unlink()
-    (project.bin / "claude").symlink_to(need("claude"))
-    with MockAnthropic() as api:
-        project.env["ANTHROPIC_BASE_URL"] = api.url
-        yield api
 
 
 def task(project, name):

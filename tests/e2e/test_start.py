@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.project import THREE_TASKS, blocked, eventually
+from tests.support.project import THREE_TASKS, blocked, eventually, processes_of
 
 RAFA_PLAN = """\
 # Plan: Export
@@ -215,4 +215,5 @@ def test_bad_input_gets_one_sentence_and_changes_nothing(lone_project, spoil, ar
     assert said in result.err
     assert result.err.count("\n") == 1
     assert {p: p.stat().st_mtime_ns for p in project.path.rglob("*") if p.is_file()} == before
-    assert not (project.folder / "home/planloop/server/socket").exists()
+    assert not (project.folder / "home/planloop/server").exists()
+    eventually(lambda: not processes_of(project.folder), 10)

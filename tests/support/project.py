@@ -194,13 +194,20 @@ class Project:
         return [event["data"] for event in lines if event["name"] == name]
 
 
+def processes_of(folder):
+    """What was started for this folder: such processes have their home or their data in it."""
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            places = [process.environ().get("PLANLOOP_HOME", "")]
+            places += [process.cwd()] if process.name() == "valkey-server" else []
+            if any(place and Path(place).is_relative_to(folder) for place in places):
+                found.append(process)
+    return found
+
+
 def end_processes(folder):
-    """End what was started for this folder: such processes have their home or their data in it."""
-    for _ in range(3):  # a worker may bring its server back meanwhile
-        for process in psutil.process_iter():
+    while found := processes_of(folder):  # a worker may bring its server back meanwhile
+        for process in found:
             with suppress(psutil.Error):
-                env = process.environ()
-                places = [env.get("PLANLOOP_HOME", "")]
-                places += [process.cwd()] if process.name() == "valkey-server" else []
-                if any(place and Path(place).is_relative_to(folder) for place in places):
-                    process.kill()
+                process.kill()

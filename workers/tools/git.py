@@ -89,8 +89,11 @@ class Git:
                 (self.path / name).unlink(missing_ok=True)
 
     def own_path(self, name: str) -> Path:
-        """A file in the git directory, such as `MERGE_HEAD`."""
-        return self.path / self("rev-parse", "--git-path", name)
+        """A file that git keeps for this checkout alone, such as `index` or `MERGE_HEAD`."""
+        own = self.path / ".git"
+        if own.is_file():  # a linked worktree's only points there
+            own = self.path / os.fsdecode(own.read_bytes()).removeprefix("gitdir: ").rstrip("\n")
+        return own / name
 
     def command(self, *args: str) -> tuple[list[str], dict[str, str]]:
         """The command line and the environment."""
