@@ -11,7 +11,7 @@ def checklist_of(records: Records, view: View) -> tuple[View, list[TaskRow]]:
     """The run's view and its tasks. Only a plan that has changed is parsed."""
     run = view["run"]
     if _plan_has_changed(run):
-        from ..workers.standing import plan_after
+        from ..workers.checkouts.standing import plan_after
         from ..workers.store import Store, outline
 
         if (stored := Store(records.redis).load(run["id"])) and (plan := plan_after(stored)):

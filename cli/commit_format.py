@@ -3,8 +3,9 @@
 import click
 
 from ..flows.text import one_line
-from ..workers import commit_hooks, settings
-from ..workers.repository import Location
+from ..workers.checkouts import commit_hooks
+from ..workers.intake.repository import Location
+from ..workers.setup import settings
 from ..workers.tools.git import Git
 from .output import Output
 

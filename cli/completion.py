@@ -35,7 +35,7 @@ def run_ids(_context: click.Context, _param: click.Parameter, typed: str) -> lis
 
 
 def features(context: click.Context, _param: click.Parameter, typed: str) -> list[str]:
-    from ..workers.discovery import stub_of
+    from ..workers.intake.discovery import stub_of
 
     return sorted(stub for stub in set(map(stub_of, _plans(context))) if stub.startswith(typed))
 
@@ -48,8 +48,9 @@ def plans(context: click.Context, _param: click.Parameter, typed: str) -> list[C
 
 
 def _plans(context: click.Context) -> list[Path]:
-    from ..workers import discovery, settings
-    from ..workers.repository import locate
+    from ..workers.intake import discovery
+    from ..workers.intake.repository import locate
+    from ..workers.setup import settings
 
     with suppress(PlanloopError, OSError):
         here = locate(context.params.get("workspace"))

@@ -9,10 +9,10 @@ from ..flows import schedule, text
 from ..flows.errors import PlanloopError
 from ..flows.planning import to_revise
 from ..flows.plans.plan import Plan
-from ..workers import setting_up, settings
-from ..workers.planfile import PlanOnDisk, text_of
-from ..workers.planning import Planner
-from ..workers.repository import Location
+from ..workers.checkouts.planfile import PlanOnDisk, text_of
+from ..workers.intake.repository import Location
+from ..workers.setup import setting_up, settings
+from ..workers.setup.planning import Planner
 from ..workers.store import outline
 from .checklists import counts_of
 from .output import Output

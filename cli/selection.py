@@ -4,9 +4,9 @@ from pathlib import Path
 
 from ..flows.errors import PlanloopError
 from ..flows.view import View
-from ..workers.discovery import slug
+from ..workers.intake.discovery import slug
+from ..workers.intake.repository import Location, locate
 from ..workers.records import Records
-from ..workers.repository import Location, locate
 
 
 class NoRun(PlanloopError):

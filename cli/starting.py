@@ -13,10 +13,11 @@ from ..flows import schedule
 from ..flows.controls import StopRequest
 from ..flows.errors import Exit, PlanloopError
 from ..flows.forecast import rounds
-from ..workers import commit_hooks, drafting, launching, preflight
 from ..workers.broker import Broker
-from ..workers.drafting import Draft
-from ..workers.placing import Ask
+from ..workers.checkouts import commit_hooks
+from ..workers.intake import drafting, launching, preflight
+from ..workers.intake.drafting import Draft
+from ..workers.intake.placing import Ask
 from ..workers.records import Records
 from ..workers.store import Store
 from ..workers.tools import claude

@@ -9,17 +9,7 @@ commit moves the branch, so the checks, the push and CI are no longer through.
 """
 
 from . import outcomes as out
-from .controls import (
-    Begin,
-    Finished,
-    HostLost,
-    Input,
-    Pause,
-    Release,
-    Resume,
-    Started,
-    StopRequest,
-)
+from .controls import Begin, Finished, HostLost, Input, Pause, Release, Resume, Started, StopRequest
 from .jobs import Await, Check, Close, Commit, Job, Notify, Poll, Push, Session, Setup, Sync
 from .phases import (
     checks,

@@ -18,7 +18,7 @@ from .home import digest, folder
 from .records import Records
 
 if TYPE_CHECKING:
-    from .terms import Terms
+    from .pools.terms import Terms
 
 FIRST_ANSWER_SECONDS = 1
 

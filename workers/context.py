@@ -13,8 +13,8 @@ from ..flows.run import Run
 from ..flows.text import plain
 from . import disk, environment, locks
 from .broker import Broker
+from .checkouts.isolation import isolated
 from .home import checkout_folder, folder, job_folder
-from .isolation import isolated
 from .store import Store
 from .tools.git import Git
 from .tools.process import Detached

@@ -19,13 +19,15 @@ from ..flows.plans.plan import Plan
 from ..flows.request import Request
 from ..flows.run import Run
 from ..flows.step import Step
-from . import environment, ledgers, progress
+from . import environment
 from .broker import Broker
+from .checkouts import ledgers
 from .context import Context, Interrupted
 from .environment import Mask
 from .jobs import session
 from .jobs.table import HANDLERS
 from .queue import Delivery, Redeliver
+from .sessions import progress
 from .store import Store
 
 MOST_DELIVERIES = 10

@@ -12,7 +12,8 @@ from redis import Redis
 
 from ..flows.errors import Exit, PlanloopError
 from ..flows.view import FORMAT, RunView, View
-from . import keys, sources
+from . import keys
+from .pools import sources
 
 DAY = 24 * 60 * 60
 RUN_FIELDS = frozenset(RunView.__annotations__)

@@ -13,8 +13,8 @@ from ..flows.errors import PlanloopError
 from ..flows.jobs import Queue
 from ..flows.run import Run
 from . import environment, keys, presence
-from .clones import Clone
 from .home import home
+from .pools.clones import Clone
 from .records import Records
 from .store import Store
 

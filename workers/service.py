@@ -21,7 +21,7 @@ from .awake import Wakefulness
 from .broker import Broker
 from .daemon import Daemon, Facts, kept_seconds, release, session_slots
 from .execution import Executor
-from .pool import Membership
+from .pools.membership import Membership
 from .queue import LEASE_SECONDS
 from .records import Records, WorkerRow
 from .store import Store

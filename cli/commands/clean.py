@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from ...workers import settings
 from ...workers.broker import Broker
-from ...workers.cleaning import Cleaner
-from ...workers.repository import locate
+from ...workers.checkouts.cleaning import Cleaner
+from ...workers.intake.repository import locate
+from ...workers.setup import settings
 from .. import options as shared
 from ..output import Output
 

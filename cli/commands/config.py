@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 from pydantic import JsonValue
 
-from ...workers import settings
-from ...workers.repository import find, locate
-from ...workers.settings_file import written
+from ...workers.intake.repository import find, locate
+from ...workers.setup import settings
+from ...workers.setup.settings_file import written
 from .. import options as shared
 from ..output import Output
 

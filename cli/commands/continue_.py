@@ -9,11 +9,13 @@ from ...flows.controls import Resume
 from ...flows.errors import PlanloopError
 from ...flows.request import Options
 from ...flows.run import Run
-from ...workers import discovery, drafting, enqueueing, settings
 from ...workers.broker import Broker
-from ...workers.planfile import PlanOnDisk
+from ...workers.checkouts.planfile import PlanOnDisk
+from ...workers.intake import discovery, drafting
+from ...workers.intake.repository import Location, locate
+from ...workers.pools import enqueueing
 from ...workers.records import Records
-from ...workers.repository import Location, locate
+from ...workers.setup import settings
 from ...workers.store import Store
 from .. import options as shared
 from .. import planning

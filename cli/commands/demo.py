@@ -13,9 +13,9 @@ import click
 from ...flows.controls import StopRequest
 from ...flows.errors import PlanloopError
 from ...flows.request import Options
-from ...workers import drafting, launching, preflight
 from ...workers.broker import Broker
-from ...workers.repository import find, locate
+from ...workers.intake import drafting, launching, preflight
+from ...workers.intake.repository import find, locate
 from ...workers.tools import claude
 from .. import demo_project
 from .. import options as shared

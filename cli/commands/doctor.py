@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from ...flows.errors import Exit, PlanloopError
-from ...workers.diagnosis import diagnose
-from ...workers.repository import locate
+from ...workers.intake.diagnosis import diagnose
+from ...workers.intake.repository import locate
 from .. import completion
 from .. import options as shared
 from ..output import Output

@@ -13,8 +13,8 @@ from redis import RedisError
 from ...flows.errors import Exit, PlanloopError
 from ...flows.request import Source
 from ...flows.text import plain
-from ...workers import enqueueing
 from ...workers.broker import Broker
+from ...workers.pools import enqueueing
 from ...workers.records import Records, why_unserved
 from .. import options as shared
 from ..following import batches

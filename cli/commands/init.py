@@ -10,11 +10,13 @@ from ...flows.errors import PlanloopError
 from ...flows.planning import to_write
 from ...flows.plans.plan import Plan
 from ...flows.request import Options
-from ...workers import commit_hooks, discovery, placing, setting_up, settings
-from ...workers.planfile import PlanOnDisk
-from ...workers.planning import Planner, read_spec
-from ...workers.preflight import FormatRefused
-from ...workers.repository import Location, locate
+from ...workers.checkouts import commit_hooks
+from ...workers.checkouts.planfile import PlanOnDisk
+from ...workers.intake import discovery, placing
+from ...workers.intake.preflight import FormatRefused
+from ...workers.intake.repository import Location, locate
+from ...workers.setup import setting_up, settings
+from ...workers.setup.planning import Planner, read_spec
 from ...workers.tools.github import GitHub
 from .. import options as shared
 from .. import planning

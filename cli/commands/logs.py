@@ -8,9 +8,9 @@ import click
 from ...flows import text
 from ...flows.errors import PlanloopError
 from ...flows.view import View
-from ...workers import audit, history
 from ...workers.broker import Broker
 from ...workers.records import Feed, Records
+from ...workers.sessions import audit, history
 from .. import options as shared
 from ..following import batches
 from ..output import Output, as_json

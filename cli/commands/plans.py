@@ -8,11 +8,12 @@ import click
 from ...flows.errors import Exit, PlanloopError
 from ...flows.request import Options
 from ...flows.view import View
-from ...workers import discovery, settings
 from ...workers.broker import Broker
-from ...workers.planfile import PlanOnDisk
+from ...workers.checkouts.planfile import PlanOnDisk
+from ...workers.intake import discovery
+from ...workers.intake.repository import locate
 from ...workers.records import Records
-from ...workers.repository import locate
+from ...workers.setup import settings
 from ...workers.store import outline
 from .. import options as shared
 from ..checklists import checklist_of, counts_of

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from ...flows.errors import PlanloopError
-from ...workers import drafting
 from ...workers.broker import Broker
-from ...workers.repository import locate
+from ...workers.intake import drafting
+from ...workers.intake.repository import locate
 from .. import options as shared
 from ..output import Output
 from ..run_options import locally, options_from, spending

@@ -11,9 +11,9 @@ from ...flows.errors import PlanloopError
 from ...flows.spending import WAITS, Spending, Sum
 from ...flows.view import View
 from ...workers.broker import Broker
-from ...workers.discovery import slug
+from ...workers.intake.discovery import slug
+from ...workers.intake.repository import locate
 from ...workers.records import Records
-from ...workers.repository import locate
 from .. import options as shared
 from ..output import Output
 from ..selection import by_id, of_repository

@@ -7,10 +7,11 @@ import click
 
 from ...flows.errors import PlanloopError
 from ...flows.request import Options
-from ...workers import discovery, drafting, runtime, settings
 from ...workers.broker import Broker
 from ...workers.daemon import kept_seconds, session_slots
-from ...workers.repository import Location, anywhere, locate
+from ...workers.intake import discovery, drafting, runtime
+from ...workers.intake.repository import Location, anywhere, locate
+from ...workers.setup import settings
 from .. import completion
 from .. import options as shared
 from ..output import Output

@@ -7,8 +7,8 @@ import click
 from ...flows import text
 from ...flows.view import View
 from ...workers.broker import Broker
+from ...workers.intake.repository import locate
 from ...workers.records import Records, TaskRow
-from ...workers.repository import locate
 from .. import options as shared
 from ..checklists import blocked_in, checklist_of, counts_of
 from ..output import Output
@@ -88,8 +88,9 @@ def _before_first_run(
     output: Output, records: Records, feature: str | None, workspace: Path | None
 ) -> int:
     from ...flows.request import Options
-    from ...workers import discovery, settings
-    from ...workers.planfile import PlanOnDisk
+    from ...workers.checkouts.planfile import PlanOnDisk
+    from ...workers.intake import discovery
+    from ...workers.setup import settings
     from ...workers.store import outline
 
     here = locate(workspace)

@@ -6,8 +6,9 @@ import re
 import click
 
 from ...flows.errors import Exit, PlanloopError
-from ...workers import locks, sources
+from ...workers import locks
 from ...workers.broker import Broker
+from ...workers.pools import sources
 from .. import options as shared
 from ..output import Output
 
@@ -73,8 +74,8 @@ def worker(
     """
     if health:
         return _health(output, Broker())
+    from ...workers.pools.terms import Terms
     from ...workers.service import Service, log_to_stderr
-    from ...workers.terms import Terms
 
     terms = None
     if pool or allows:

@@ -11,10 +11,12 @@ from ...flows.plans.plan import Task
 from ...flows.prompts.fill import prompt
 from ...flows.request import Options, Place
 from ...flows.run import GOAL, Run
-from ...workers import drafting, settings, skills
-from ...workers.drafting import Draft
-from ...workers.repository import Location
-from ...workers.standing import with_marks_of_branch
+from ...workers.checkouts.standing import with_marks_of_branch
+from ...workers.intake import drafting
+from ...workers.intake.drafting import Draft
+from ...workers.intake.repository import Location
+from ...workers.sessions import skills
+from ...workers.setup import settings
 from ..output import Output
 
 TASKS_SHOWN = 200

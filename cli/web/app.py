@@ -13,9 +13,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from ...flows.errors import Exit, PlanloopError
-from ...workers import history
 from ...workers.broker import Broker
 from ...workers.overview import TAKEN_DOWN, Overview
+from ...workers.sessions import history
 from ..steering import CONTROLS, steer
 from . import pages
 from .guard import guarded

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from ...flows.capacity import explain
 from ...flows.view import RunView, View
-from ...workers import history
-from ...workers.gate import closed_gates
 from ...workers.overview import Overview
 from ...workers.records import Records
+from ...workers.sessions import history
+from ...workers.sessions.gate import closed_gates
 from ..render.runs import listed, name_of, needing_person, next_of, state_of, tokens_of, total
 
 PAGE = 25

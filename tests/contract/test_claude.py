@@ -15,10 +15,10 @@ from planloop.flows.errors import PlanloopError
 from planloop.flows.jobs import Session
 from planloop.flows.plans.plan import Routing, Task
 from planloop.flows.reports import Conversation, Decision, Description, Review, TaskReport, Usage
-from planloop.workers import skills
 from planloop.workers.environment import masking
+from planloop.workers.sessions import skills
+from planloop.workers.sessions.transcript import Transcript
 from planloop.workers.tools import claude
-from planloop.workers.transcript import Transcript
 from tests.support.mock_anthropic import (
     BAD_LOGIN,
     NO_CREDIT,

@@ -16,7 +16,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from planloop.flows.request import Options, Source
-from planloop.workers.enqueueing import enqueue, request_for
+from planloop.workers.pools.enqueueing import enqueue, request_for
 from planloop.workers.records import Records
 from planloop.workers.store import Store
 from tests.support.programs import need

@@ -1,7 +1,7 @@
 import pytest
 
-from planloop.workers import commit_hooks
-from planloop.workers.commit_hooks import message_hook, passing_format, refusal
+from planloop.workers.checkouts import commit_hooks
+from planloop.workers.checkouts.commit_hooks import message_hook, passing_format, refusal
 from planloop.workers.tools.git import Git
 from tests.support.programs import scratch_environment
 

@@ -9,7 +9,7 @@ from planloop.flows.capacity import explain
 from planloop.flows.jobs import Session
 from planloop.flows.outcomes import Done, Held, SessionEnded
 from planloop.flows.reports import Conversation, Rejection, Window
-from planloop.workers import gate
+from planloop.workers.sessions import gate
 
 TASK = Session(role="task", template="task")
 PROBE = Session(role="probe", template="probe")

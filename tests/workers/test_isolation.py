@@ -3,7 +3,7 @@ import venv
 
 import pytest
 
-from planloop.workers.isolation import furnish, isolated
+from planloop.workers.checkouts.isolation import furnish, isolated
 from planloop.workers.tools.git import Git
 from tests.support.programs import need, scratch_environment
 

@@ -1,6 +1,6 @@
 import pytest
 
-from planloop.workers.junit import failures
+from planloop.workers.sessions.junit import failures
 
 
 def report(path, cases, suite=""):

@@ -1,8 +1,8 @@
 import pytest
 
 from planloop.flows.config import PushSettings
-from planloop.workers.outgoing import held_back
-from planloop.workers.token_shapes import secret_in
+from planloop.workers.checkouts.outgoing import held_back
+from planloop.workers.checkouts.token_shapes import secret_in
 from planloop.workers.tools.git import Git
 from tests.support.programs import scratch_environment
 

@@ -7,7 +7,7 @@ import pytest
 from planloop.flows.config import PrerequisiteSettings
 from planloop.flows.errors import PlanloopError
 from planloop.flows.prerequisites import read
-from planloop.workers import prerequisites
+from planloop.workers.intake import prerequisites
 from tests.support.programs import scratch_environment
 
 FILE = """\

@@ -2,8 +2,8 @@ import pytest
 
 from planloop.flows.config import Config
 from planloop.flows.errors import PlanloopError
-from planloop.workers import settings
-from planloop.workers.project import detect_checks
+from planloop.workers.setup import settings
+from planloop.workers.setup.project import detect_checks
 
 CLEAN = "loop:\n  retries: 2\n  keepAwake: false\nchecks:\n  task:\n    - make lint\n"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from planloop.flows.plans.plan import Routing, Task
-from planloop.workers.skills import Agent, find_agent, not_installed, skills_for
+from planloop.workers.sessions.skills import Agent, find_agent, not_installed, skills_for
 
 
 @pytest.fixture

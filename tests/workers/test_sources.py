@@ -3,7 +3,7 @@
 import pytest
 
 from planloop.flows.errors import PlanloopError
-from planloop.workers import sources
+from planloop.workers.pools import sources
 
 
 def test_every_spelling_of_a_repository_has_one_address():

@@ -13,8 +13,8 @@ from planloop.flows.flow import advance
 from planloop.flows.github import PullRequest
 from planloop.flows.request import Options, Source
 from planloop.workers import environment, keys, presence, retention
-from planloop.workers.enqueueing import enqueue, request_for
 from planloop.workers.home import folder, run_folder
+from planloop.workers.pools.enqueueing import enqueue, request_for
 from planloop.workers.records import DAY, Records, warn_of_newer_fields
 from planloop.workers.store import Store
 

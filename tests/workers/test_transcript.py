@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from planloop.flows.jobs import Session
 from planloop.flows.reports import Conversation, TaskReport, Usage
 from planloop.flows.stream import Event
-from planloop.workers import transcript
 from planloop.workers.environment import masking
+from planloop.workers.sessions import transcript
 
 SECRET = "dummy-secret-value"
 TASK = Session(role="task", template="task")

@@ -6,11 +6,12 @@ from string import Template
 from ...flows.config import Command
 from ...flows.jobs import Check
 from ...flows.outcomes import Checked, CheckResult
-from .. import junit, lanes, worktrees
-from ..checkout import guard
+from ..checkouts import lanes, worktrees
+from ..checkouts.tree import guard
 from ..context import Context
 from ..home import write_whole
-from ..output import useful_part_of
+from ..sessions import junit
+from ..sessions.output import useful_part_of
 
 JUNIT_VARIABLE = "PLANLOOP_JUNIT"
 

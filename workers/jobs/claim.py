@@ -10,13 +10,16 @@ from ...flows.errors import PlanloopError
 from ...flows.jobs import Claim
 from ...flows.outcomes import Claimed, Later
 from ...flows.plans.plan import Plan
-from .. import clones, drafting, environment, preflight, remote, sources
-from ..clones import Clone
+from .. import environment
+from ..checkouts import remote
+from ..checkouts.planfile import PlanOnDisk, tracker_name
 from ..context import Context
-from ..drafting import Draft
-from ..planfile import PlanOnDisk, tracker_name
+from ..intake import drafting, preflight
+from ..intake.drafting import Draft
+from ..intake.repository import around
+from ..pools import clones, sources
+from ..pools.clones import Clone
 from ..records import Records
-from ..repository import around
 from ..tools.git import Git
 from ..tools.github import GitHub
 

@@ -2,11 +2,12 @@
 
 from ...flows.jobs import Close
 from ...flows.outcomes import Done
-from .. import environment, lanes, ledgers, leftovers, ticking
-from ..checkout import look
+from .. import environment
+from ..checkouts import lanes, ledgers, leftovers, ticking
+from ..checkouts.ownership import Ownership
+from ..checkouts.planfile import own_names
+from ..checkouts.tree import look
 from ..context import Context
-from ..ownership import Ownership
-from ..planfile import own_names
 from ..tools.git import Git
 from ..tools.process import end_all
 

@@ -7,11 +7,12 @@ from ...flows.errors import Exit, PlanloopError
 from ...flows.jobs import Commit
 from ...flows.outcomes import CommitRefused, Committed, Conflicted, Edition, SetAside
 from ...flows.text import some
-from .. import commits, junit, lanes, main_checkout, ticking
-from ..checkout import Tree, fold, guard, look, made_by
+from ..checkouts import commits, lanes, main_checkout, ticking
+from ..checkouts.ownership import Ownership
+from ..checkouts.planfile import PlanOnDisk, own_names
+from ..checkouts.tree import Tree, fold, guard, look, made_by
 from ..context import Context, run_action
-from ..ownership import Ownership
-from ..planfile import PlanOnDisk, own_names
+from ..sessions import junit
 from ..tools.git import Git
 
 CONFLICT_MARKER = re.compile(rb"^(<{7}|>{7}) ", re.MULTILINE)

@@ -11,12 +11,13 @@ from ...flows.outcomes import Done, Edition, Prepared
 from ...flows.plans.plan import Mark
 from ...flows.plans.read import mark
 from ...flows.subjects import housekeeping
-from .. import branches, carrying, commits, ledgers, leftovers, main_checkout, progress, worktrees
-from ..checkout import look
+from ..checkouts import branches, carrying, commits, ledgers, leftovers, main_checkout, worktrees
+from ..checkouts.ownership import Ownership
+from ..checkouts.planfile import PlanOnDisk, own_names
+from ..checkouts.tree import look
 from ..context import Context
 from ..home import digest, write_whole
-from ..ownership import Ownership
-from ..planfile import PlanOnDisk, own_names
+from ..sessions import progress
 from ..tools.git import Git
 from ..tools.github import GitHub
 

@@ -4,9 +4,10 @@ from ...flows.errors import Exit, PlanloopError
 from ...flows.jobs import Push
 from ...flows.outcomes import Done, Superseded
 from ...flows.text import some
-from .. import keys, remote
+from .. import keys
+from ..checkouts import remote
+from ..checkouts.outgoing import held_back
 from ..context import Context, Interrupted
-from ..outgoing import held_back
 
 
 def handle(context: Context, job: Push) -> Done | Superseded:

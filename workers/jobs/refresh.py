@@ -6,12 +6,12 @@ from ...flows.errors import Exit, PlanloopError
 from ...flows.jobs import Refresh
 from ...flows.outcomes import Refreshed
 from ...flows.text import some
-from .. import carrying
-from ..checkout import guard
+from ..checkouts import carrying
+from ..checkouts.leftovers import is_setting
+from ..checkouts.ownership import Ownership
+from ..checkouts.planfile import PlanOnDisk, own_names
+from ..checkouts.tree import guard
 from ..context import Context
-from ..leftovers import is_setting
-from ..ownership import Ownership
-from ..planfile import PlanOnDisk, own_names
 
 
 def handle(context: Context, job: Refresh) -> Refreshed:

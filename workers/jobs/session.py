@@ -11,15 +11,17 @@ from ...flows.outcomes import Cause, Done, Held, SessionEnded
 from ...flows.prompts.fill import as_data, prompt
 from ...flows.reports import TaskReport
 from ...flows.text import one_line
-from .. import gate, keys, lanes, skills
-from ..checkout import fingerprint, guard, look
+from .. import keys
+from ..checkouts import lanes
+from ..checkouts.ownership import Ownership
+from ..checkouts.tree import fingerprint, guard, look
 from ..context import Context, Interrupted, run_action
 from ..home import digest
-from ..output import useful_part_of
-from ..ownership import Ownership
+from ..sessions import gate, skills
+from ..sessions.output import useful_part_of
+from ..sessions.transcript import Transcript
 from ..tools import claude
 from ..tools.process import Detached
-from ..transcript import Transcript
 
 # After its result, a session has only its transcript to save.
 SETTLE_SECONDS = 2

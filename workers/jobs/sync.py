@@ -5,11 +5,11 @@ from ...flows.jobs import Sync
 from ...flows.outcomes import Conflicted, Synced
 from ...flows.subjects import housekeeping
 from ...flows.text import one_line
-from .. import remote
-from ..checkout import guard, look, made_by
-from ..commits import HOOK_SECONDS
+from ..checkouts import remote
+from ..checkouts.commits import HOOK_SECONDS
+from ..checkouts.ownership import Ownership
+from ..checkouts.tree import guard, look, made_by
 from ..context import Context
-from ..ownership import Ownership
 
 
 def handle(context: Context, job: Sync) -> Synced | Conflicted:

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 from ...flows.config import AgentSettings, Config
 from ...flows.jobs import Session
 from ...flows.reports import REPORTS, Decision, Description, Report, Review, TaskReport
-from ..skills import Agent
+from ..sessions.skills import Agent
 from .claude_files import SESSION_NAME, find_conversation, last_conversation, remove_placeholders
 from .claude_login import identify, program
 

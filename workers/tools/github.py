@@ -16,7 +16,7 @@ from urllib.parse import urlencode
 from ...flows.errors import Exit, PlanloopError, Unavailable
 from ...flows.github import CiCheck, CiStatus, PullRequest
 from ..home import digest
-from ..output import useful_part_in
+from ..sessions.output import useful_part_in
 from . import github_checks as checks
 from .github_checks import Json
 from .github_replies import Refusal, failure, parsed, read_head

@@ -1,0 +1,86 @@
+"""Learning, before any work is done, which commit messages a repository accepts."""
+
+import os
+import re
+import shlex
+import tempfile
+from pathlib import Path
+
+from ...flows.subjects import subject
+from ...flows.text import plain
+from ..environment import masking
+from ..intake.probe import Answer, probe
+from ..tools.git import Git
+
+HOOK_SECONDS = 30
+SAMPLE = "Add the first part of the feature"
+USUAL_FORMATS = (None, "chore: {action}", "chore(planloop): {action}", "{action}")
+# Tickets, tags, emoji and `type(scope):`, in any order, before the words of a subject.
+LEAD = re.compile(r"(?:(?:\[[^]]+\]:?|[A-Z][A-Z\d]+-\d+|#\d+|\S+:|[^\w\s]+) )+")
+
+
+def message_hook(git: Git) -> str | None:
+    """The name of whatever polices commit messages here."""
+    hook = _hook(git)
+    husky = git.path / ".husky" / "commit-msg"
+    # Husky installs a stub for every hook, whether or not the project uses it.
+    if hook and hook.parent.name == "_" and not (hook.parent.parent / hook.name).exists():
+        hook = None
+    files = [file for file in (hook, husky, git.path / "package.json") if file and file.is_file()]
+    configured = any(git.path.glob(".commitlintrc*")) or any(git.path.glob("commitlint.config.*"))
+    if configured or any(b"commitlint" in file.read_bytes() for file in files):
+        return "commitlint"
+    if husky.is_file():
+        return "husky"
+    return "a commit-msg hook" if hook else None
+
+
+def refusal(git: Git, format: str | None, title: str = SAMPLE) -> str | None:
+    """What the commit-msg hook says when it refuses a task's message in this format."""
+    hook = _hook(git)
+    if not hook:
+        return None
+    code, output = _try(git, hook, subject(title, format))
+    if code is None:
+        return f"{hook} gave no answer in {HOOK_SECONDS} s."
+    if code == 0:
+        return None
+    return plain(masking(git.env)(output)) or f"{hook} exited with {code}."
+
+
+def passing_format(git: Git, title: str = SAMPLE) -> tuple[bool, str | None]:
+    """Whether any format passes, and the first that does; None is the default one."""
+    hook = _hook(git)
+    if not hook:
+        return True, None
+    recent = (git.ask("log", "-30", "--no-merges", "--format=%s") or "").splitlines()
+    suggested = dict.fromkeys(f"{lead[0]}{{action}}" for lead in map(LEAD.match, recent) if lead)
+    for format in dict.fromkeys([*USUAL_FORMATS, *list(suggested)[:5]]):
+        code = _try(git, hook, subject(title, format)).code
+        if code == 0:
+            return True, format
+        if code is None:
+            break
+    return False, None
+
+
+def _hook(git: Git) -> Path | None:
+    hook = git.path / git("rev-parse", "--git-path", "hooks/commit-msg")
+    return hook if os.access(hook, os.X_OK) else None
+
+
+def _try(git: Git, hook: Path, line: str) -> Answer:
+    with tempfile.TemporaryDirectory() as folder:
+        message = Path(folder) / "message"
+        text = f"{line}\n\n{SAMPLE}.\n\nPlanloop-Task: plan/task\n"
+        message.write_bytes(text.encode(errors="surrogateescape"))
+        command = shlex.join([str(hook), str(message)])
+        # This one may add the ticket or the sign-off that the other asks for.
+        if os.access(prepare := hook.with_name("prepare-commit-msg"), os.X_OK):
+            command = f"{shlex.join([str(prepare), str(message), 'message'])} && {command}"
+        answer = probe(command, git.path, {**git.env, "GIT_EDITOR": ":"}, HOOK_SECONDS)
+    # A hook that ignores its argument and looks for git's own file has not judged the sample.
+    judged = re.search(r"⧗ +input: (.*)", plain(answer.output))  # as commitlint echoes it
+    if "COMMIT_EDITMSG" in answer.output or (judged and line not in judged[1]):
+        return Answer(0, "")
+    return answer

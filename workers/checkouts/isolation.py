@@ -1,0 +1,168 @@
+"""Making a worktree fit to work in, on its own code and never the main checkout's."""
+
+import os
+import re
+import shutil
+import threading
+from collections.abc import Mapping
+from functools import lru_cache
+from pathlib import Path
+
+from ..home import digest
+from ..tools.git import Git
+from .virtualenv import lay_over, site_packages
+
+SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "MYPYPATH", "RUBYLIB", "PERL5LIB")
+# Each would send an install, or a command, back to the main checkout or its environment.
+TIED_TO_MAIN = (
+    "UV_PROJECT_ENVIRONMENT",
+    "UV_PROJECT",
+    "PIPENV_PIPFILE",
+    "PDM_PROJECT",
+    "BUNDLE_GEMFILE",
+    "OLDPWD",
+)
+# With these, an environment that set-up makes lies in the worktree and goes when it goes.
+IN_PROJECT = {
+    "POETRY_VIRTUALENVS_CREATE": "true",
+    "POETRY_VIRTUALENVS_IN_PROJECT": "true",
+    "PIPENV_VENV_IN_PROJECT": "1",
+}
+_laying = threading.Lock()
+
+
+def isolated(env: Mapping[str, str], repository: Path, worktree: Path) -> dict[str, str]:
+    """The environment of the shell that started the run, fitted to this worktree."""
+    if worktree == repository:
+        return dict(env)
+    result = {name: value for name, value in env.items() if name not in TIED_TO_MAIN}
+    result |= {**IN_PROJECT, "PWD": str(worktree)}
+    venv = _active_venv(env.get("VIRTUAL_ENV") or _conda(env), env.get("PATH", ""))
+    layer = venv and _layer(venv, repository, worktree)
+    for name in filter(env.get, SEARCH_PATHS):
+        entries = []
+        for entry in env[name].split(os.pathsep):
+            if layer and name == "PATH" and _real(entry) == f"{venv}/bin":
+                entries.append(f"{layer}/bin")
+            entries.append(_moved(entry, repository, worktree, venv))
+        result[name] = os.pathsep.join(entries)
+    if layer:
+        result["VIRTUAL_ENV"] = str(layer)
+    own = worktree / ".venv"
+    if (own / "pyvenv.cfg").exists() and not own.is_symlink():
+        result["VIRTUAL_ENV"] = str(own)
+        result["PATH"] = f"{own}/bin{os.pathsep}{result.get('PATH', os.defpath)}"
+    return result
+
+
+def furnish(git: Git, repository: Path) -> None:
+    """Give a new worktree what its set-up left out. None of it shows in `git status`."""
+    _link_workspaces(repository, git.path)
+    _copy_hooks(git, repository)
+
+
+def _moved(path: str, repository: Path, worktree: Path, venv: str | None = None) -> str:
+    """The worktree's counterpart of a path in the main checkout; any other path as it is."""
+    real, main = f"{_real(path)}/", f"{_real(str(repository))}/"
+    kept = (f"{_real(str(worktree))}/", f"{venv}/")
+    if not real.startswith(main) or real.startswith(kept):
+        return path
+    counterpart = worktree / real.removeprefix(main)
+    # A hidden folder that only the main checkout has holds tools, not the project's code.
+    is_toolchain = real.startswith(f"{main}.") and not counterpart.exists()
+    return path if is_toolchain else str(counterpart)
+
+
+@lru_cache(1024)
+def _real(path: str) -> str:
+    return os.path.realpath(path) if path.startswith("/") else path
+
+
+def _conda(env: Mapping[str, str]) -> str | None:
+    return None if env.get("CONDA_DEFAULT_ENV") == "base" else env.get("CONDA_PREFIX")
+
+
+@lru_cache(64)
+def _active_venv(named: str | None, path: str) -> str | None:
+    """The one that was activated, else one that was only put on PATH."""
+    folders = (Path(entry).parent for entry in path.split(os.pathsep) if entry.startswith("/"))
+    found = named or next((up for up in folders if os.access(up / "pyvenv.cfg", os.R_OK)), None)
+    return _real(str(found)) if found else None
+
+
+def _layer(venv: str, repository: Path, worktree: Path) -> Path | None:
+    pointer = worktree / ".git"
+    site = _site(venv)
+    try:
+        # In git's own folder for the worktree: never in a status, and removed along with it.
+        private = Git(worktree, {}).own_path("")
+        watched = [pointer, Path(venv, "bin"), *([site] if site else [])]
+        stamps = tuple(path.stat().st_mtime_ns for path in watched)
+    except OSError:  # the worktree or the virtualenv is gone
+        return None
+    if private == pointer or not site or venv.startswith(f"{_real(str(private))}/"):
+        return None
+    with _laying:
+        return _laid(venv, site, private / f"venv-{digest(venv)}", repository, worktree, stamps)
+
+
+@lru_cache(64)
+def _site(venv: str) -> Path | None:
+    return site_packages(Path(venv))
+
+
+@lru_cache(256)
+def _laid(
+    venv: str, site: Path, layer: Path, repository: Path, worktree: Path, _stamps: tuple[int, ...]
+) -> Path:
+    """The stamps make this run again when the virtualenv changes or the worktree is remade."""
+
+    def repoint(text: str) -> str:
+        paths = r"""^/.*[^\s]|(?<=')/[^'\n]*(?=')|(?<=")/[^"\n]*(?=")"""
+        return re.sub(paths, lambda p: _moved(p[0], repository, worktree, venv), text, flags=re.M)
+
+    lay_over(Path(venv), site, layer, repoint)
+    return layer
+
+
+def _link_workspaces(repository: Path, worktree: Path) -> None:
+    """Node looks in parent folders, where the project's own packages are the main checkout's."""
+    theirs, ours = repository.resolve() / "node_modules", worktree / "node_modules"
+    if not theirs.is_dir() or ours.exists() or ours.is_symlink():
+        return
+    ours.mkdir()
+    (ours / ".gitignore").write_text("*\n")
+    for link in [*theirs.iterdir(), *theirs.glob("@*/*"), *theirs.glob(".bin/*")]:
+        target = Path(os.path.realpath(link))
+        if target.is_relative_to(theirs.parent) and not target.is_relative_to(theirs):
+            target = worktree / target.relative_to(theirs.parent)
+        elif link.parent.name != ".bin" or not link.is_symlink():
+            continue
+        own = ours / link.relative_to(theirs)
+        own.parent.mkdir(exist_ok=True)
+        own.symlink_to(target)
+
+
+def _copy_hooks(git: Git, repository: Path) -> None:
+    """Git seeks a relative hooks folder in each worktree, and skips a missing one silently."""
+    folder = git.ask("config", "--type=path", "core.hooksPath")
+    if not folder or Path(folder).is_absolute() or not Path(folder).parts:
+        return
+    listed = Git(repository, git.env).ask(
+        "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", f":(literal){folder}"
+    )
+    names = filter(None, (listed or "").split("\0"))
+    copied = [name for name in names if not os.path.lexists(git.path / name)]
+    for name in copied:
+        (git.path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(repository / name, git.path / name, follow_symlinks=False)
+    # The rule that ignores them may be one that this branch does not have.
+    ignored = git.run("check-ignore", "-z", "--stdin", stdin="\0".join(copied)).stdout.split("\0")
+    for name in sorted(set(copied) - set(ignored)):
+        file = git.path / name
+        rules = file.with_name(".gitignore")
+        if rules.exists() and not git.ask("check-ignore", str(rules)):
+            file.unlink()
+            continue
+        with rules.open("a") as lines:
+            lines.write(f"/.gitignore\n/{file.name}\n")

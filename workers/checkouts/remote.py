@@ -1,0 +1,80 @@
+"""Talking to origin."""
+
+import re
+from pathlib import Path
+
+from ...flows.errors import Exit, PlanloopError, Unavailable
+from ...flows.text import one_line
+from ..context import Context
+from ..home import digest
+from ..sessions.output import useful_part_of
+from ..tools.git import Git
+
+NETWORK_MINUTES = 30
+MOST_LOCK_WAITS = 30
+OFFLINE = re.compile(
+    r"Could not resolve (host|proxy)|Connection (refused|reset|timed out)|Failed to connect"
+    r"|Couldn't connect|Network is (unreachable|down)|No route to host|Operation timed out"
+    r"|Temporary failure in name resolution|returned error: (429|5\d\d)|Empty reply from server"
+    r"|early EOF|Operation too slow"
+)
+STALLED = ("-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120")
+
+
+class Rejected(PlanloopError):
+    """Origin answered, and said no."""
+
+
+def fetch(context: Context, branch: str) -> str | None:
+    """Origin's newest commit of a branch, or None if it has no such branch."""
+    tracking = f"refs/remotes/origin/{branch}"
+    args = ("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+    with context.changing_repository() as git:
+        try:
+            _reach(
+                context,
+                f"fetch-{digest(branch)}",
+                *args,
+                "origin",
+                f"+refs/heads/{branch}:{tracking}",
+            )
+        except Rejected as error:
+            if "couldn't find remote ref" in error.message:
+                return None
+            raise
+        return git.commit_of(tracking)
+
+
+def push(context: Context, commit: str) -> None:
+    """Never by force. Pushing what origin already has does nothing, so it is safe to repeat."""
+    branch = context.run.request.place.branch
+    _reach(
+        context, "push", "push", "-q", "--no-follow-tags", "origin", f"{commit}:refs/heads/{branch}"
+    )
+    with context.changing_repository() as git:
+        git("update-ref", f"refs/remotes/origin/{branch}", commit)
+        if not context.run.pushed and git.ask("config", f"branch.{branch}.remote") is None:
+            git.run("config", f"branch.{branch}.remote", "origin")
+            git.run("config", f"branch.{branch}.merge", f"refs/heads/{branch}")
+
+
+def _reach(context: Context, name: str, *args: str) -> None:
+    checkout = context.lane(0)
+    git = context.git(checkout if args[0] == "push" else Path(context.run.request.place.repository))
+    reach(context, git, name, *args)
+
+
+def reach(context: Context, git: Git, name: str, *args: str) -> str:
+    """What a git command said that talks to a remote. `name` is its own within the job."""
+    argv, env = git.command(*STALLED, *args)
+    attempt = 0
+    while True:
+        done = context.execute(f"{name}-{attempt}", argv, git.path, env, NETWORK_MINUTES)
+        said = useful_part_of(done.output).strip()
+        if not done.code:
+            return said
+        if done.timed_out or OFFLINE.search(said):
+            raise Unavailable(f"origin, which cannot be reached ({one_line(said, 150)})")
+        if attempt >= MOST_LOCK_WAITS or not git.waited_for_lock(said):
+            raise Rejected(f"git {args[0]} failed: {one_line(said, 800)}", Exit.HALTED)
+        attempt += 1

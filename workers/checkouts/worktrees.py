@@ -1,0 +1,106 @@
+"""Making a worktree or a lane, whatever a crash left of it, and making it fit to work in."""
+
+import re
+import time
+from pathlib import Path
+
+from ...flows.errors import Exit, PlanloopError
+from ...flows.text import one_line
+from ..context import Context
+from ..home import digest
+from ..sessions.output import useful_part_of
+from ..setup.project import NODE, OTHERS, PYTHON, install_command
+from ..tools.git import Git
+from .isolation import furnish
+from .ownership import Ownership
+from .tree import fingerprint
+
+SETUP_MINUTES = 10
+LOCKFILES = tuple(installer.lockfile for installer in (*PYTHON, *NODE, *OTHERS))
+
+
+def ensure(context: Context, path: Path, commit: str, branch: str | None) -> None:
+    """A worktree on the branch, made at `commit` if it is new; or detached, for a lane."""
+    git = context.git(path)
+    if not _is_linked(git):
+        with context.changing_repository() as main:
+            if path.exists():
+                main.run("worktree", "repair", str(path))
+            if not _is_linked(git):
+                _add(context, main, path, commit, branch)
+    # Git writes the index last, so without one nobody has worked here yet.
+    if not git.own_path("index").exists():
+        for leftover in ("locked", "index.lock"):
+            git.own_path(leftover).unlink(missing_ok=True)
+        git("reset", "-q", "--hard")
+
+
+def set_up(context: Context, path: Path) -> None:
+    """Once; and under `auto` again when a lockfile has changed, as another lane's task may do."""
+    before = Ownership.of(path).set_up_for
+    is_auto = context.run.request.config.loop.worktree_setup == "auto"
+    locked = digest(*(fingerprint(path / name) for name in LOCKFILES if is_auto))
+    if locked == before:
+        return
+    if (command := setup_command(context, path)) and (fault := _install(context, path, command)):
+        if not before:
+            raise PlanloopError(f"{fault} (see loop.worktreeSetup)", Exit.REFUSED)
+        context.notices.append(fault)  # the checks will tell whether it matters
+    if path != (repository := Path(context.run.request.place.repository)):
+        furnish(context.git(path), repository)
+    ownership = Ownership.of(path)
+    ownership.set_up_for = locked
+    ownership.save()
+
+
+def setup_command(context: Context, path: Path) -> str | None:
+    command = context.run.request.config.loop.worktree_setup
+    return install_command(path) if command == "auto" else command
+
+
+def hide(git_dir: Path, repository: Path, *paths: Path) -> None:
+    """Keep planloop's own files out of `git status`, without touching a tracked file."""
+    file = git_dir / "info" / "exclude"
+    known = file.read_text(errors="replace") if file.exists() else ""
+    inside = (path.relative_to(repository) for path in paths if path.is_relative_to(repository))
+    patterns = [
+        "/" + re.sub(r"([][*?\\ ])", r"\\\1", path.as_posix()) for path in inside if path.parts
+    ]
+    if missing := [pattern for pattern in patterns if pattern not in known.splitlines()]:
+        file.parent.mkdir(exist_ok=True)
+        with file.open("a", encoding="utf-8") as out:
+            out.write("\n" * (known[-1:] not in "\n") + "".join(f"{line}\n" for line in missing))
+
+
+def _install(context: Context, path: Path, command: str) -> str | None:
+    env = context.env_in(path)
+    done = context.execute("setup", ["/bin/sh", "-c", command], path, env, SETUP_MINUTES)
+    if not done.code:
+        return None
+    how = "timed out" if done.timed_out else f"exited {done.code}"
+    said = one_line(useful_part_of(done.output)[-600:], 600)
+    return f"the worktree's set-up, `{command}`, {how}: {said}"
+
+
+def _is_linked(git: Git) -> bool:
+    return (git.path / ".git").is_file() and git.commit_of("HEAD") is not None
+
+
+def _add(context: Context, main: Git, path: Path, commit: str, branch: str | None) -> None:
+    if path.exists() and any(path.iterdir()):
+        aside = path.rename(path.with_name(f"{path.name}.broken-{time.time_ns()}"))
+        context.notices.append(f"{path} was no usable worktree; what it held is in {aside}.")
+    if branch and main.commit_of(f"refs/heads/{branch}") is None:
+        main("branch", "--no-track", branch, commit)
+    # Twice by force: a crash leaves the path registered, and locked.
+    main(
+        "worktree",
+        "add",
+        "-q",
+        "-ff",
+        "--no-checkout",
+        *([] if branch else ["--detach"]),
+        str(path),
+        branch or commit,
+    )
+    Ownership(str(path)).save()

@@ -1,0 +1,1 @@
+"""Runs that are enqueued by URL, and the workers that clone them."""

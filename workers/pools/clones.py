@@ -1,0 +1,106 @@
+"""A pool's run works in a clone of its own, made from this host's cache of the repository."""
+
+import re
+import shutil
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...flows.errors import PlanloopError
+from ...flows.request import Source
+from ...flows.run import Run
+from .. import locks
+from ..checkouts import remote
+from ..checkouts.commits import HOOK_SECONDS
+from ..checkouts.ownership import Ownership
+from ..context import Context
+from ..home import checkout_folder, digest, folder, home, write_whole
+from ..tools.git import Git
+from ..tools.process import end_all
+from . import sources
+
+
+@dataclass(frozen=True)
+class Clone:
+    folder: Path
+
+    @classmethod
+    def new_for(cls, run: Run) -> "Clone":
+        return cls(folder("clones").resolve() / f"{run.id}-{run.epoch}")
+
+    @classmethod
+    def all(cls) -> Iterator["Clone"]:
+        return (cls(owner.parent) for owner in (home() / "clones").resolve().glob("*/owner"))
+
+    @property
+    def checkout(self) -> Path:
+        return self.folder / "repository"
+
+    @property
+    def marker(self) -> dict[str, str]:
+        """Unlike the run's id, it is not shared with another worker on the same machine."""
+        return {"PLANLOOP_CLONE": str(self.checkout)}
+
+    @property
+    def owner(self) -> tuple[str, int]:
+        """A run's id and epoch."""
+        run_id, epoch = (self.folder / "owner").read_text().split()
+        return run_id, int(epoch)
+
+    def give_to(self, run: Run) -> None:
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        write_whole(self.folder / "owner", f"{run.id} {run.epoch}")
+
+    def end_processes(self) -> None:
+        end_all(self.marker)
+
+    def has_unpushed_work(self, env: dict[str, str]) -> bool:
+        ownership, git = Ownership.of(self.checkout), Git(self.checkout, env)
+        commits = git.ask("rev-list", "-n1", "HEAD", "--branches", "--not", "--remotes=origin")
+        lanes = any(self.checkout.glob(".git/worktrees/*"))
+        return bool(commits != "" or lanes or ownership.working_on or ownership.leftovers)
+
+    def empty(self) -> None:
+        shutil.rmtree(self.checkout, ignore_errors=True)
+
+    def remove(self) -> None:
+        for path in (checkout_folder(self.checkout), self.folder):
+            shutil.rmtree(path, ignore_errors=True)
+
+
+def make(context: Context, clone: Clone, source: Source) -> str:
+    """Clone afresh, and return the branch that is checked out: the ref, else origin's default."""
+    clone.empty()  # of what an earlier delivery left
+    with _cache(context, source.url) as cache:
+        ref = sources.branch(source.ref or _default_branch(context, cache, source.url))
+        if cache.commit_of(f"refs/heads/{ref}") is None:
+            raise PlanloopError(f"{source.url} has no branch {ref}. Name one with --ref.")
+        how = ("-q", "--no-checkout", "--origin=origin", f"--branch={ref}")
+        cache("clone", *how, "--", str(cache.path), str(clone.checkout))
+    git = Git(clone.checkout, context.env)
+    # Before the files are written, since Git LFS fetches them from origin.
+    git("config", "--", "remote.origin.url", source.url)
+    git("reset", "-q", "--hard", timeout=HOOK_SECONDS)
+    return ref
+
+
+@contextmanager
+def _cache(context: Context, url: str) -> Generator[Git]:
+    """A bare copy of origin's branches and tags, up to date. Clones link to its files."""
+    path = folder("cache", digest(str(sources.address(url))))
+    with locks.holding(path / "planloop.lock") as lock:
+        path.touch()  # retention goes by this
+        git = Git(path, {**context.env, "GIT_DIR": str(path)}, lock)
+        git("init", "-q", "--bare")
+        refs = (f"+refs/{kind}/*:refs/{kind}/*" for kind in ("heads", "tags"))
+        remote.reach(context, git, "fetch", "fetch", "-q", "--prune", "--", url, *refs)
+        git.run("-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "-q")
+        yield git
+
+
+def _default_branch(context: Context, git: Git, url: str) -> str:
+    said = remote.reach(context, git, "head", "ls-remote", "--symref", "--", url, "HEAD")
+    if found := re.search(r"^ref: (\S+)\s+HEAD$", said, re.M):
+        return found[1]
+    raise PlanloopError(f"{url} has no default branch. Name one with --ref.")

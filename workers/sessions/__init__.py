@@ -1,0 +1,1 @@
+"""What goes into sessions and checks, and what is read from them."""
