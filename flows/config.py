@@ -23,7 +23,7 @@ class PlanSettings(Section):
     dir: Text = ".planloop/plans"
     """Where `start` looks for `PLAN.md` and `init` writes plans."""
     inject: Inject = "stage"
-    """How much of the plan a task's session is handed."""
+    """How much of the plan a task's session is handed: `full`, `stage` or `task`."""
 
 
 class WrapUpSettings(Section):
@@ -35,7 +35,7 @@ class ContinueSettings(Section):
     criteria: Text = ".planloop/continue-criteria.md"
     """A file of your own criteria for `--continue` decisions."""
     criteria_mode: Literal["extend", "replace"] = "extend"
-    """Whether that file adds to the bundled criteria or replaces them."""
+    """`extend` adds that file to the bundled criteria, and `replace` puts it in their place."""
 
 
 class ForceWrapUpSettings(Section):
@@ -71,7 +71,7 @@ class LoopSettings(Section):
 
 class TaskSettings(Section):
     skills: Literal["planner", "tag", "none"] = "planner"
-    """How a task's skills are picked: from its `skills=`, by keyword, or not at all."""
+    """How a task's skills are picked: `planner` (its `skills=`), `tag` (keywords) or `none`."""
     timeout_minutes: Positive = 150
     """Awake minutes that one session may take."""
     idle_minutes: Positive = 15
@@ -140,7 +140,7 @@ class AgentSettings(Section):
     command: Text = "claude"
     """The agent, found on the run's PATH; it may have arguments."""
     permissions: Literal["confined", "sandbox", "bypass"] = "confined"
-    """What a session may do."""
+    """What a session may do: `confined`, `sandbox` or `bypass`."""
     model: Text | None = None
     """The model for sessions whose task names none."""
 
@@ -159,7 +159,7 @@ class PushSettings(Section):
 
 class PrSettings(Section):
     provider: Literal["auto", "gh", "none"] = "auto"
-    """`auto` opens pull requests when origin is on GitHub."""
+    """`gh` or `none`; `auto` opens pull requests when origin is on GitHub."""
     repo: str | None = Field(default=None, pattern=r"^[\w.-]+/[\w.-]+$", examples=["owner/name"])
     """`owner/name`; unset, taken from origin."""
     base: Text | None = None

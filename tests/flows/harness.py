@@ -10,6 +10,7 @@ from itertools import count
 from planloop.flows import outcomes as out
 from planloop.flows.config import Config
 from planloop.flows.controls import Begin, Finished, Started
+from planloop.flows.events import EVENTS
 from planloop.flows.flow import advance
 from planloop.flows.github import CiCheck, CiStatus, PullRequest
 from planloop.flows.jobs import Check, Commit, Session
@@ -196,6 +197,8 @@ class Flow:
         step = advance(before, input, self.now)
         self.run = step.run
         self._events += step.events
+        for event in step.events:
+            assert set(event.data) <= set(EVENTS[event.name][1].split()), "it is not documented"
         if step.run is before:
             assert not (step.jobs or step.events or step.history)
         else:
