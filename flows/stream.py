@@ -115,7 +115,6 @@ class Event(Model):
     result: Text = ""
     errors: Annotated[tuple[str, ...], lenient(())] = ()
     terminal_reason: Text = ""
-    startup_failure_reason: Text = ""
     structured_output: Annotated[dict[str, Any] | None, lenient(None)] = None
     permission_denials: Annotated[tuple[Denial, ...], lenient(())] = ()
     usage: Annotated[Tokens | None, lenient(None)] = None

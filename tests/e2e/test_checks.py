@@ -117,3 +117,14 @@ def test_a_review_reads_the_branch_and_its_findings_become_one_repair(project):
     assert not second_review.resumed
     assert all(finding in repair.prompt for finding in findings)
     assert "Use tabs." in later_task.prompt and "Use tabs." in wrap_up.prompt
+
+
+def test_a_pattern_for_reports_neither_deletes_nor_reads_the_projects_own_files(project):
+    failed = '<testsuite><testcase name="old"><failure/></testcase></testsuite>'
+    project.commit({"plan.md": "- [ ] Add one\n", "pom.xml": "<project/>", "old.xml": failed})
+    project.configure(checks={"task": [{"run": "true", "junit": "*.xml"}]})
+    project.agent(sh="echo '<project>2</project>' > pom.xml")
+    project.start()
+
+    assert project.git("show", "HEAD:pom.xml") == "<project>2</project>"
+    assert {check["verdict"] for check in project.events("check")} == {"passed"}

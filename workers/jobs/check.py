@@ -1,5 +1,6 @@
 """Running a project's checks on one commit."""
 
+import json
 from pathlib import Path
 from string import Template
 
@@ -7,7 +8,7 @@ from ...flows.config import Command
 from ...flows.jobs import Check
 from ...flows.outcomes import Checked, CheckResult
 from ..checkouts import lanes, worktrees
-from ..checkouts.tree import guard
+from ..checkouts.tree import guard, stamp
 from ..context import Context
 from ..home import write_whole
 from ..sessions import junit
@@ -33,34 +34,34 @@ def handle(context: Context, job: Check) -> Checked:
 
 
 def _run(context: Context, path: Path, number: int, command: Command) -> CheckResult:
-    own_report = str(context.folder / f"junit-{number}.xml")
-    report = command.junit and path / Template(command.junit).safe_substitute(
-        {JUNIT_VARIABLE: own_report}
-    )
-    begun, read = context.folder / f"begun-{number}", context.folder / f"result-{number}.json"
-    if read.exists():  # a later command may have written over its report
-        return CheckResult.model_validate_json(read.read_bytes())
-    if not begun.exists():
-        for stale in junit.reports(report) if report else ():
-            stale.unlink()
-        begun.touch(0o600)
-    env = context.env_in(path, PLANLOOP_KIND="check", **{JUNIT_VARIABLE: own_report})
+    kept = context.folder / f"result-{number}.json"
+    if kept.exists():  # a later command may have written over its report
+        return CheckResult.model_validate_json(kept.read_bytes())
+    variables = {JUNIT_VARIABLE: str(context.folder / f"junit-{number}.xml")}
+    report = path / Template(command.junit).safe_substitute(variables) if command.junit else None
+    before = _stamps_before(context.folder / f"reports-{number}.json", report)
+    env = context.env_in(path, PLANLOOP_KIND="check", **variables)
     if task := context.run.last_task:
         env["PLANLOOP_TASK"] = task
     minutes = context.run.request.config.checks.timeout_minutes
     done = context.execute(f"check-{number}", ["/bin/sh", "-c", command.run], path, env, minutes)
-    if done.code:
-        context.need_space(path)
+    result = CheckResult(command=command, exit_code=done.code, timed_out=done.timed_out)
     # A killed run's report covers only the tests that it got to.
-    ran_through = report and not done.timed_out and done.code < 128
-    result = CheckResult(
-        command=command,
-        exit_code=done.code,
-        timed_out=done.timed_out,
-        failures=(junit.failures(report) or ()) if report and ran_through else (),
-    )
+    if report and not done.timed_out and done.code < 128:
+        stale = {file for file, then in before.items() if stamp(file) == then}
+        result = result.but(failures=junit.failures(report, stale) or ())
     if result.exit_code or result.failures:
+        context.need_space(path)
         result = result.but(output=context.mask(useful_part_of(done.output)))
-    write_whole(read, result.model_dump_json())
+    write_whole(kept, result.model_dump_json())
     done.output.unlink()
     return result
+
+
+def _stamps_before(note: Path, report: Path | None) -> dict[Path, str]:
+    """Of the files that the report's pattern found before the command first ran."""
+    if report is None:
+        return {}
+    if not note.exists():
+        write_whole(note, json.dumps({str(file): stamp(file) for file in junit.reports(report)}))
+    return {Path(name): then for name, then in json.loads(note.read_text()).items()}

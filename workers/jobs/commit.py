@@ -126,6 +126,8 @@ def _ours(context: Context, git: Git, tree: Tree) -> list[str]:
     checks = request.config.checks
     reports = {c.junit for c in (*checks.task, *checks.stage, *checks.loop) if c.junit}
     apart = {path for pattern in reports for path in junit.reports(git.path / pattern)}
+    if apart:
+        apart &= {git.path / name for name in tree.untracked}
     if request.file.name:
         plan = PlanOnDisk.of(request, git.path)
         apart.update((plan.path, plan.tracker, Path(request.file.path)))

@@ -1,13 +1,14 @@
 """Naming the tests that failed, from JUnit XML."""
 
 import glob
+from collections.abc import Collection
 from pathlib import Path
 from xml.parsers import expat
 
 
-def failures(path: Path) -> tuple[str, ...] | None:
+def failures(path: Path, stale: Collection[Path] = ()) -> tuple[str, ...] | None:
     """Each failed case as `file > name`, sorted. None if a report is missing or is not XML."""
-    found = reports(path)
+    found = [report for report in reports(path) if report not in stale]
     try:
         names = {name for report in found for name in _failed(report)}
     except (OSError, expat.ExpatError, LookupError, ValueError):  # the last two: odd encodings
