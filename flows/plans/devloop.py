@@ -3,10 +3,11 @@
 import re
 
 from ..text import one_line
+from . import headings
 from .declarations import body, declared_task
-from .headings import found, section_ends, title_of
+from .headings import found, section_ends, steps_and_lines, title_of
 from .markdown import Document
-from .notation import BULLET, comment_mark, with_comment
+from .notation import BULLET, comment_mark
 from .plan import Mark, Task
 
 TASK = re.compile(
@@ -19,6 +20,12 @@ FIELD = re.compile(
     r"[*_\s]*+[:：](?:[^\w\r\n<(]*+(?=\w)|[*_]*+)(?P<word>in[^\w\r\n]progress|[\w-]*+)",
     re.IGNORECASE,
 )
+LABEL = r"[*_]*+\w[\w\s]{0,20}+[*_]*+\s?[:：]"
+LABELLED = re.compile(rf"[\s\ufeff\u200b]*+(?:{BULLET}\s++)?(?![*_]*+(?i:description)){LABEL}")
+BAR = re.compile(rf"[|·•](?=\s*+{LABEL})")
+ANY_GAP = re.compile(rf"[|·•,;](?=\s*+{LABEL})|(?<=[^\s|·•,;])\s++(?=\*\*{LABEL})")
+# A parenthesis with more in it than ids.
+REMARK = re.compile(r"\((?!(?:TASK-\w++|and|to|through|[^\w()]|\d)*+\))[^()]*+\)", re.IGNORECASE)
 REFERENCE = re.compile(r"TASK-\w+(?:\.\d+)?", re.IGNORECASE)
 PRIORITIES = {"critical": -2, "high": -1, "medium": 0, "low": 1}
 DONE = ("done", "complete", "completed")
@@ -35,11 +42,25 @@ def read(doc: Document) -> list[Task]:
     return sorted(tasks, key=lambda task: re.sub(r"\d+", lambda n: n[0].zfill(9), task.id.upper()))
 
 
+def fields(line: str) -> dict[str, re.Match[str]]:
+    """A line's fields by key. Each is matched within its own part of the line."""
+    if not (label := FIELD.match(line) or LABELLED.match(line)):
+        return {}
+    # After another label, such as `Notes:`, a comma is more likely part of a sentence.
+    gap, start = (ANY_GAP, label.end("key")) if label.re is FIELD else (BAR, label.end())
+    edges = [0, *(edge for found in gap.finditer(line, start) for edge in found.span()), len(line)]
+    parts = (FIELD.match(line, *span) for span in zip(edges[::2], edges[1::2], strict=True))
+    return {
+        part["key"].lower().replace("depends on", "dependencies"): part for part in parts if part
+    }
+
+
 def read_task(doc: Document, start: int, end: int, heading: re.Match[str]) -> Task:
     lines, words = dict[str, int](), dict[str, str]()
-    for at in range(start + 1, end):
-        if at not in doc.hidden and (field := FIELD.match(doc.lines[at])):
-            key = field["key"].lower().replace("depends on", "dependencies")
+    shown = (at for at in range(start + 1, end) if at not in doc.hidden)
+    # A line that opens with a field outranks one that may only mention it.
+    for at in sorted(shown, key=lambda at: not FIELD.match(doc.lines[at])):
+        for key, field in fields(doc.lines[at]).items():
             lines.setdefault(key, at)
             words.setdefault(key, re.sub("[ _]", "-", field["word"].lower()))
     status, priority = words.get("status"), words.get("priority", "medium")
@@ -48,19 +69,26 @@ def read_task(doc: Document, start: int, end: int, heading: re.Match[str]) -> Ta
     if priority not in PRIORITIES:
         doc.warn(lines["priority"], "the priority is not high, medium or low: it is medium.")
     comment = doc.comments.get(start)
-    done = comment == Mark(state="done") if status is None else status in DONE
+    if status is None:
+        steps, text = steps_and_lines(doc, start, end)
+        ticks = [step.line + 1 for step in steps]
+        done = comment == Mark(state="done") or (bool(steps) and all(s.ticked for s in steps))
+    else:
+        at = lines["status"]
+        text = doc.lines[start + 1 : at] + without_status(doc.lines[at]) + doc.lines[at + 1 : end]
+        ticks, done = [at + 1], status in DONE
     task = declared_task(
         doc,
         start,
         title_of(heading),
         heading["id"].upper()[:5] + heading["id"][5:],
-        body=body([doc.lines[at] for at in range(start + 1, end) if at != lines.get("status")]),
+        body=body(text),
         mark=comment_mark(comment, done),
         in_progress=status == "in-progress",
         priority=PRIORITIES.get(priority, 0),
         follows=0,
         end=end,
-        ticks=[] if status is None else [lines["status"] + 1],
+        ticks=ticks,
     )
     if "dependencies" not in lines:
         return task
@@ -68,15 +96,23 @@ def read_task(doc: Document, start: int, end: int, heading: re.Match[str]) -> Ta
     return task.but(after=(*task.after, *after))
 
 
+def without_status(line: str) -> list[str]:
+    field = fields(line)["status"]
+    rest = (line[: field.pos] + line[field.endpos + 1 :]).strip(" |·•,;")
+    return [rest] if rest else []
+
+
 def dependencies(doc: Document, line: int, end: int, first_word: str) -> list[str]:
     if first_word and first_word in NOTHING:
         return []
-    text = doc.lines[line]
-    margin = len(text) - len(text.lstrip())
+    field = fields(doc.lines[line])["dependencies"]
+    text = field.string[field.pos : field.endpos]
+    margin = len(field.string) - len(field.string.lstrip())
     for more in doc.lines[line + 1 : end]:
-        if not more[: margin + 1].isspace() or FIELD.match(more):
+        if not more[: margin + 1].isspace() or fields(more):
             break
         text += more
+    text = REMARK.sub("", text)
     names = REFERENCE.findall(text)
     if re.search(r"TASK-\w++\s*+(?:\.\.|[–—…-]|to\b|through\b)[.\s]*+(?:TASK-|\d)", text) or (
         first_word and not names
@@ -89,8 +125,8 @@ def dependencies(doc: Document, line: int, end: int, first_word: str) -> list[st
 def tick(lines: list[str], task: Task, mark: Mark) -> None:
     done = mark.state == "done"
     for at in task.ticks:
-        field = FIELD.match(line := lines[at - 1])
+        field = fields(line := lines[at - 1]).get("status")
         if field and (task.in_progress or done != (task.mark.state == "done")):
             word = ("" if field["word"] else " ") + ("done" if done else "pending")
             lines[at - 1] = line[: field.start("word")] + word + line[field.end("word") :]
-    lines[task.line - 1] = with_comment(lines[task.line - 1], None if done and task.ticks else mark)
+    headings.tick(lines, task, mark)

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from itertools import count
 
 from ..errors import PlanloopError
-from . import prd
+from . import prd, spec_kit
 from .declarations import with_id
 from .notation import BOX, BULLET, split_lines, with_comment
 from .order import identify
@@ -87,7 +87,9 @@ def intact(old: Task, new: Task) -> bool:
 
 
 def asked(task: Task) -> tuple[object, ...]:
-    return task.title, task.routing, task.optional, {name.casefold() for name in task.after}
+    # What a title depends on is read only while that task is there, and the title is compared.
+    after = {*map(str.casefold, task.after)} - {*map(str.casefold, spec_kit.needs(task.title))}
+    return task.title, task.routing, task.optional, after
 
 
 def differs(old: Task, new: Task) -> bool:

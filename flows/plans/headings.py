@@ -4,13 +4,22 @@ import re
 from collections import Counter
 
 from .declarations import body, declared_task
-from .markdown import Document, Heading
+from .markdown import Box, Document, Heading
 from .notation import BOX, STARTED, comment_mark, with_comment, with_sign
 from .plan import Mark, Task
 
 TASK = re.compile(
     r"\W{0,6}(?:Task|Iteration) #?(?P<id>(?:[A-Z]{1,3}[.-]?)?\d\w{0,9}(?:[.-]\d\w{0,9}){0,5}"
-    r"|[A-Z]{1,4}(?=:))(?:\*\*)?(?: ?[:：.)]| [-–—]|(?= )|$)(?:\*\*)? ?(?P<title>.*)",
+    r"|(?-i:[A-Z]|[IVX]{2,4})(?=:))(?:\*\*)?(?: ?[:：.)]| [-–—]|(?= )|$)(?:\*\*)? ?(?P<title>.*)",
+    re.IGNORECASE,
+)
+WORDED = re.compile(
+    r"\W{0,6}(?:(?:Task|Iteration) |(?=(?:Final|Last) Task))(?P<id>\w[^:：]{0,40}?)(?: Task)?"
+    r"(?:\*\*)? ?[:：](?:\*\*)? ?(?P<title>.*)",
+    re.IGNORECASE,
+)
+ABOUT_TASKS = re.compile(
+    r"(?:list|plan|type|name|id|status|description|summary|overview|breakdown|detail|note)s?",
     re.IGNORECASE,
 )
 STEP = re.compile(r"\**Step \d")
@@ -23,6 +32,32 @@ def found(doc: Document, pattern: re.Pattern[str] = TASK) -> list[tuple[Heading,
     if len(matches) == 1 and matches[0][0].level == 1 and doc.boxes:
         return []
     return matches
+
+
+def task_headings(doc: Document) -> list[tuple[Heading, re.Match[str]]]:
+    """The numbered headings, and those with any other label that stand beside them."""
+    numbered = found(doc)
+    worded = [(h, match) for h, match in found(doc, WORDED) if not TASK.match(h.text)]
+    levels = {h.level for h, _ in numbered} or set(worded_levels(doc))
+    first = min((h.line for h, _ in numbered + worded if h.level in levels), default=len(doc.lines))
+    top = min(levels, default=0)
+    boxed = {above.line for box in doc.boxes if (above := doc.heading_above(box.line))}
+    beside = [
+        (h, match)
+        for h, match in worded
+        if h.level in levels or (h.level < top and h.line > first and h.line in boxed)
+    ]
+    return sorted(numbered + beside, key=lambda pair: pair[0].line)
+
+
+def worded_levels(doc: Document) -> Counter[int]:
+    """The level with the most labels, and how many. `Task List:` and the like name no task."""
+    levels = (h.level for h, match in found(doc, WORDED) if not ABOUT_TASKS.fullmatch(match["id"]))
+    return Counter(dict(Counter(levels).most_common(1)))
+
+
+def recognised(doc: Document) -> bool:
+    return bool(found(doc)) or worded_levels(doc).total() > 1
 
 
 def by_superpowers(doc: Document) -> bool:
@@ -47,7 +82,7 @@ def section_ends(doc: Document, starts: list[Heading]) -> list[int]:
 
 
 def read(doc: Document) -> list[Task]:
-    matches = found(doc)
+    matches = task_headings(doc)
     starts = [heading for heading, _ in matches]
     tasks, ranks, sections = [], Counter[str](), dict[tuple[str, int], int]()
     for at, end in enumerate(section_ends(doc, starts)):
@@ -60,15 +95,14 @@ def read(doc: Document) -> list[Task]:
         if not boxes and limit < heading.end:
             continue  # It only groups the tasks under it.
         # Numbers may start again in each section.
-        label, section = match["id"], heading.parent.line if heading.parent else -1
+        label = re.sub(r"[^\w.]+", "-", match["id"]).rstrip("-")
+        section = heading.parent.line if heading.parent else -1
         ranks[label] += 1
         rank = sections.setdefault((label, section), ranks[label])
+        if match.re is WORDED:
+            rank = ranks[label]  # Unlike a number, a word that comes twice is no slip.
         end = doc.trimmed(heading.line, end)
-        steps = [box for box in boxes if not ABOUT_BOXES.search(box.text)]
-        lines = doc.lines[heading.line + 1 : end]
-        for step in steps:
-            index = step.line - heading.line - 1
-            lines[index] = with_sign(lines[index], " ")
+        steps, lines = steps_and_lines(doc, heading.line, end)
         comment = doc.comments.get(heading.line)
         done = all(step.ticked for step in steps) if steps else comment == Mark(state="done")
         task = declared_task(
@@ -84,6 +118,16 @@ def read(doc: Document) -> list[Task]:
         )
         tasks.append(task)
     return tasks
+
+
+def steps_and_lines(doc: Document, heading: int, end: int) -> tuple[list[Box], list[str]]:
+    """A task's boxes, and its lines with those cleared, so that progress changes no body."""
+    steps = [box for box in doc.boxes_in(heading, end) if not ABOUT_BOXES.search(box.text)]
+    lines = doc.lines[heading + 1 : end]
+    for step in steps:
+        index = step.line - heading - 1
+        lines[index] = with_sign(lines[index], " ")
+    return steps, lines
 
 
 def title_of(match: re.Match[str]) -> str:

@@ -6,15 +6,12 @@ from bisect import bisect_right
 from . import kiro
 from .declarations import body
 from .markdown import Document, Fence, Heading
-from .notation import BOX, BULLET
+from .notation import BOX
 from .plan import Format, Plan, Stage, Task
+from .validation import checks
 
 STAGE = re.compile(r"Stage ?: ?(.*)", re.IGNORECASE)
 BLOCK = re.compile(r"(?:rafa|planloop):([\w-]+)")
-ITEM = re.compile(rf"\s*+{BULLET}\s++(.*)")
-COMMAND = re.compile(r"(?:[^`]*:[ *_]*+)?`([^`]+)`|([a-z./][^`]*)$")
-SHELLS = ("", "sh", "bash", "shell", "zsh")
-SCRIPT = re.compile(r"(?:cd|export|source|set|\.) [^&;]*$|(?:if|for|while|case) |\w+=\S*$|.*<<")
 
 
 def stage_headings(doc: Document) -> list[Heading]:
@@ -74,7 +71,7 @@ def surround(doc: Document, tasks: list[Task], format: Format) -> Plan:
         stages=tuple(Stage(name=span[2], context=context(at)) for at, span in enumerate(spans)),
         tasks=tuple(task.but(stage=stage_at(task.line - 1)) for task in tasks),
         manual=tuple(manual),
-        checks=tuple(dict.fromkeys(checks(doc))),
+        checks=tuple(dict.fromkeys(checks(doc, tasks))),
         closes=closes(doc),
     )
 
@@ -101,38 +98,6 @@ def stage_spans(
     while paths and all(path and path[0] is paths[0][0] for path in paths):
         paths = [path[1:] for path in paths]
     return list(dict.fromkeys((p[0].line, p[0].end, p[0].text) for p in paths if p))
-
-
-def checks(doc: Document) -> list[str]:
-    section = next((h for h in doc.headings if "validation commands" in h.text.lower()[:24]), None)
-    if not section:
-        return []
-    commands = []
-    for at in range(section.line + 1, section.end):
-        line = doc.lines[at]
-        if fence := doc.hidden.get(at):
-            if at > fence.line or line.lstrip().startswith("<!--"):
-                continue
-            if fence.info.lower() in SHELLS:
-                commands += fenced_commands(fence.content)
-            else:
-                doc.warn(at, "this block is not run as a check, since it is not marked `sh`.")
-        elif re.match(r"#+ (?:Task|Iteration)", line, re.IGNORECASE):
-            break
-        elif not BOX.match(line) and ((item := ITEM.match(line)) or line.startswith("`")):
-            if found := COMMAND.match(item[1] if item else line):
-                commands.append((found[1] or found[2]).strip())
-            else:
-                doc.warn(at, "this is not run as a check. Put a command in backticks.")
-    return commands
-
-
-def fenced_commands(script: str) -> list[str]:
-    lines = [line.strip().removeprefix("$ ") for line in script.replace("\\\n", "").split("\n")]
-    commands = [line for line in lines if line and not line.startswith("#")]
-    if any(SCRIPT.match(line) or line.endswith(("&&", "|")) for line in commands):
-        return [f"set -e\n{script.strip()}"]  # Its lines lean on each other.
-    return commands
 
 
 def closes(doc: Document) -> tuple[int, ...]:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Mapping
 
 from ..errors import PlanloopError
-from ..text import count
+from ..text import count, one_line, some
 from . import checklist, devloop, headings, kiro, prd, prose, spec_kit, strays
 from .markdown import Document, scan
 from .notation import BULLET, split_lines, tick_box
 from .order import IN_ORDER, ordered
 from .plan import Format, Mark, Plan, Task
+from .recognition import recognise
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_TASKS = 10_000
@@ -117,38 +118,6 @@ def is_json(text: str, name: str) -> bool:
     return name.lower().endswith(".json") or bool(re.match(r'\ufeff?\s*+\{\s*+"', text))
 
 
-def recognise(doc: Document) -> Format:
-    numbered, titled = headings.found(doc, devloop.TASK), headings.found(doc)
-    if doc.boxes and prose.stage_headings(doc) and not numbered:
-        return "rafa"
-    fields = any(devloop.FIELD.match(line) for line in doc.lines)
-    if numbered and doc.boxes and not fields:
-        raise ambiguous(doc, numbered[0][0].line, "devloop")
-    shown = (line for at, line in enumerate(doc.lines) if at not in doc.hidden)
-    if numbered or (fields and any(re.match(r"##+ ?TASK[\W_]?\d", line) for line in shown)):
-        return "devloop"
-    if titled:
-        if headings.by_superpowers(doc):
-            return "superpowers"
-        first = titled[0][0].line
-        if doc.boxes and doc.boxes[-1].line < first:
-            raise ambiguous(doc, first, "ralphex")
-        return "ralphex"
-    if spec_kit.recognised(doc):
-        return "spec-kit"
-    if kiro.recognised(doc):
-        return "kiro"
-    return "rafa" if prose.blocks(doc) else "checklist"
-
-
-def ambiguous(doc: Document, heading: int, format: Format) -> PlanloopError:
-    return doc.refusal(
-        heading,
-        f"the tasks may be headings like this one, or boxes like line {doc.boxes[0].line + 1}. "
-        f"Choose with --format {format} or --format checklist.",
-    )
-
-
 def glance(text: str) -> int:
     """Roughly the fewest tasks that there can be, far faster than parsing tells."""
     # Some of what is counted may be examples, where the file has places for them.
@@ -170,5 +139,8 @@ def finished(doc: Document, plan: Plan, text: str) -> Plan:
     warnings = doc.warnings[:MAX_WARNINGS]
     if more := len(doc.warnings) - len(warnings):
         warnings.append(f"{doc.name} has {count(more, 'more warning')}.")
+    if plan.manual:
+        boxes = some([f"`{one_line(box, 60)}`" for box in plan.manual])
+        warnings.append(f"{doc.name}: open boxes that are no tasks are left for a person: {boxes}.")
     tasks = tuple(ordered(doc, list(plan.tasks)))
     return plan.but(text=text, tasks=tasks, warnings=tuple(warnings))

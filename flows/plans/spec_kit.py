@@ -49,14 +49,32 @@ def read(doc: Document) -> list[Task]:
         if not (parallel and joinable and heading is section):
             group = at
         joinable, section = parallel, heading
-        after = re.findall(rf"\b{REFERENCE}\b", " ".join(DEPENDS.findall(task.title)))
+        after = needs(task.title)
         words = (word.rstrip(".").removeprefix("./") for word in WORD.findall(task.title))
         files = [word for word in words if FILE.fullmatch(word) and word not in ("e.g", "i.e")]
         if task.follows == IN_ORDER:
             task = task.but(follows=max([group, *(past.get(name, 0) for name in files + after)]))
         past.update(dict.fromkeys([task.id, *files], at + 1))
-        tasks.append(task.but(after=(*task.after, *after)))
-    return tasks
+        tasks.append(task)
+    ids = {task.id.casefold() for task in tasks}
+    return [with_needs(doc, task, ids) for task in tasks]
+
+
+def needs(title: str) -> list[str]:
+    return re.findall(rf"\b{REFERENCE}\b", " ".join(DEPENDS.findall(title)))
+
+
+def with_needs(doc: Document, task: Task, ids: set[str]) -> Task:
+    """Dependencies are prose here, and may name a task of another spec."""
+    after = list(task.after)
+    for name in needs(task.title):
+        if name.casefold() in ids:
+            after.append(name)
+        else:
+            doc.warn(
+                task.line - 1, f"{name} is not in this plan, so the task does not wait for it."
+            )
+    return task.but(after=tuple(after))
 
 
 def tick(lines: list[str], task: Task, mark: Mark) -> None:

@@ -34,8 +34,8 @@ def check_statuses(doc: Document, tasks: list[Task], format: Format) -> None:
     """A status that belongs to no task shows a heading mistyped past recognition."""
     read = {line - 1 for task in tasks for line in task.ticks}
     for at, line in enumerate(doc.lines):
-        field = devloop.FIELD.match(line)
-        if not field or field["key"].lower() != "status" or at in read or at in doc.hidden:
+        field = devloop.fields(line).get("status")
+        if not field or at in read or at in doc.hidden:
             continue
         heading, word = doc.heading_above(at), field["word"].lower()
         if not heading or not re.search(r"\d", heading.text[:12]) or heading.level < 3:
@@ -51,8 +51,10 @@ def check_headings(doc: Document, tasks: list[Task], format: Format) -> None:
     if tasks and format not in BY_HEADING:
         return
     near = NEAR_DEVLOOP if format == "devloop" else NEAR_HEADING
-    pattern = devloop.TASK if format == "devloop" else headings.TASK
-    read = {heading.line for heading, _ in headings.found(doc, pattern)}
+    found = (
+        headings.found(doc, devloop.TASK) if format == "devloop" else headings.task_headings(doc)
+    )
+    read = {heading.line for heading, _ in found}
     ids = {task.id for task in tasks}
     for at, line in enumerate(doc.lines):
         if at in read or not near.match(visible(line)):

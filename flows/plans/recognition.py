@@ -1,0 +1,80 @@
+"""Tells a Markdown plan's format from its content, and asks where that is unclear."""
+
+import re
+from dataclasses import replace
+
+from ..errors import PlanloopError
+from . import devloop, headings, kiro, prose, spec_kit
+from .markdown import Box, Document, Heading
+from .plan import Format
+
+FOR_A_PERSON = re.compile(
+    r"\b(?:pre-?(?:req|cond|flight)|before\b|criteria|requirements|assumptions|goals|objectives"
+    r"|overview|context|scope|progress|questions|decisions|definition of done|acceptance|success"
+    r"|manual|post-|verification|validation|review)",
+    re.IGNORECASE,
+)
+
+
+def recognise(doc: Document) -> Format:
+    numbered = headings.found(doc, devloop.TASK)
+    if doc.boxes and prose.stage_headings(doc) and not numbered:
+        return "rafa"
+    fields = any(map(devloop.fields, doc.lines))
+    if numbered and doc.boxes and not fields:
+        raise ambiguous(doc, numbered[0][0], doc.boxes[0], "devloop")
+    shown = (line for at, line in enumerate(doc.lines) if at not in doc.hidden)
+    if numbered or (fields and any(re.match(r"##+ ?TASK[\W_]?\d", line) for line in shown)):
+        return "devloop"
+    return headings_or_boxes(doc) if headings.recognised(doc) else by_boxes(doc)
+
+
+def by_boxes(doc: Document) -> Format:
+    if spec_kit.recognised(doc):
+        return "spec-kit"
+    if kiro.recognised(doc):
+        return "kiro"
+    return "rafa" if prose.blocks(doc) else "checklist"
+
+
+def headings_or_boxes(doc: Document) -> Format:
+    """Any plan may have a heading such as `Iteration 2`, so the boxes outside those decide."""
+    starts = [heading for heading, _ in headings.task_headings(doc)]
+    ends = headings.section_ends(doc, starts)
+    steps = [doc.boxes_in(start.line, end) for start, end in zip(starts, ends, strict=True)]
+    inside = {box.line for boxes in steps for box in boxes}
+    loose = [box for box in doc.boxes if box.line not in inside and not for_a_person(doc, box)]
+    rival = by_boxes(replace(doc, boxes=loose))
+    if rival in ("spec-kit", "kiro"):
+        return rival
+    format = "superpowers" if headings.by_superpowers(doc) else "ralphex"
+    first, lone = starts[0], len(starts) == 1
+    if format == "superpowers" and not lone:
+        return format
+    # A single heading weighs no more than the boxes after it.
+    doubts = [box for box in loose if box.line < first.line or lone]
+    if doubts and all(steps) and not any(re.search("[:：.–—]| - ", h.text) for h in starts):
+        return rival
+    doubts = [box for box in doubts if not box.ticked and (box.line < first.line or not inside)]
+    if doubts or (format == "ralphex" and doc.boxes and doc.boxes[-1].line < first.line):
+        raise ambiguous(doc, first, (doubts or doc.boxes)[0], format, by_boxes(doc))
+    return format
+
+
+def for_a_person(doc: Document, box: Box) -> bool:
+    heading = doc.heading_above(box.line)
+    while heading and heading.level > 1:
+        if FOR_A_PERSON.search(heading.text):
+            return True
+        heading = heading.parent
+    return False
+
+
+def ambiguous(
+    doc: Document, heading: Heading, box: Box, format: Format, rival: Format = "checklist"
+) -> PlanloopError:
+    return doc.refusal(
+        heading.line,
+        f"the tasks may be headings like this one, or boxes like line {box.line + 1}. "
+        f"Choose with --format {format} or --format {rival}.",
+    )
