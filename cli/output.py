@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import textwrap
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ class Output:
     def notice(self, message: str) -> None:
         """Something that every format should carry."""
         if self.format == "text":
-            self.say(message)
+            self.say(wrapped(message))
         else:
             self.event({"name": "notice", "summary": message, "data": {"message": message}})
 
@@ -75,7 +76,8 @@ class Output:
             click.echo(plain(f"planloop· {prefix}{event['summary']}"))
         else:
             clock = f"{datetime.fromtimestamp(event['ts']):%H:%M:%S}"
-            self.say(f"{clock} {prefix}{event['summary']}", event.get("name", ""))
+            line = wrapped(f"{clock} {prefix}{event['summary']}", indent=11)
+            self.say(line, event.get("name", ""))
 
     def result(self, data: Mapping[str, Any], code: int = Exit.OK, message: str = "") -> int:
         """The last line of JSON output. Returns the exit code, for the command to return."""
@@ -88,7 +90,7 @@ class Output:
         if self.format == "events":
             self.event({"summary": "error".ljust(17) + " ".join(message.split())})
         elif self.format == "text":
-            click.echo(plain(f"planloop: {message}"), err=True)
+            click.echo(wrapped(f"planloop: {message}", err=True), err=True)
         return self.result({}, code, message)
 
     def _line(self, type: str, fields: Mapping[str, Any]) -> None:
@@ -96,6 +98,17 @@ class Output:
             self._opened = True
             self._line("start", {"command": self.command})
         click.echo(as_json({"type": type, "ts": time.time(), **fields}))
+
+
+def wrapped(text: str, indent: int = 0, err: bool = False) -> str:
+    """Plain text. For a terminal it is broken between words only, so that a link stays whole."""
+    stream = sys.stderr if err else sys.stdout
+    if not (width := stream.isatty() and os.get_terminal_size(stream.fileno()).columns):
+        return plain(text)
+    wrapper = textwrap.TextWrapper(
+        width, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
+    return "\n".join(map(wrapper.fill, plain(text).split("\n")))
 
 
 def as_json(value: object) -> str:

@@ -1,5 +1,6 @@
 """Which run a command means."""
 
+import os
 from pathlib import Path
 
 from ..flows.errors import PlanloopError
@@ -7,6 +8,7 @@ from ..flows.view import View
 from ..workers.intake.discovery import slug
 from ..workers.intake.repository import Location, locate
 from ..workers.records import Records
+from .render.runs import title_of
 
 
 class NoRun(PlanloopError):
@@ -50,8 +52,15 @@ def by_id(records: Records, prefix: str) -> View:
 
 
 def of_repository(records: Records, here: Location) -> list[View]:
-    """Newest first."""
-    return records.views(records.ids_in(str(here.repository)))
+    """Newest first. On a team's Redis, with the runs that were enqueued for its origin."""
+    views = records.views(records.ids_in(str(here.repository)))
+    if os.environ.get("PLANLOOP_REDIS_URL") and (
+        url := here.git.ask("config", "remote.origin.url")
+    ):
+        # An origin that is a path may be a checkout too, whose own runs are not meant.
+        views += [view for view in records.views(records.ids_in(url)) if view["run"]["pool"]]
+        views.sort(key=lambda view: -view["run"]["started_at"])
+    return views
 
 
 def unfinished_in(records: Records, workspace: Path | None) -> list[View]:
@@ -64,7 +73,5 @@ def _only(views: list[View], problem: str) -> View:
     if len(views) == 1:
         return views[0]
     runs = (view["run"] for view in views[:20])
-    listed = "".join(
-        f"\n  {run['id']}  {run['plan']} on {run['branch']}, {run['state']}" for run in runs
-    )
+    listed = "".join(f"\n  {run['id']}  {title_of(run)}, {run['state']}" for run in runs)
     raise PlanloopError(f"{problem}. Choose one with -s ID or --feature NAME:{listed}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 if TYPE_CHECKING:
@@ -38,7 +39,9 @@ class RunView(TypedDict):
     plan: str
     stub: str
     repository: str
+    pool: str | None
     branch: str
+    base: str
     worktree: str | None
     host: str
     worker: str
@@ -113,7 +116,9 @@ def view_of(run: Run) -> View:
             plan=request.file.name,
             stub=request.file.stub,
             repository=request.repository,
+            pool=request.source.pool if request.source else None,
             branch=request.place.branch,
+            base=request.place.base,
             worktree=request.place.checkout if request.place.in_worktree else None,
             host=run.host,
             worker=run.worker,
@@ -124,12 +129,12 @@ def view_of(run: Run) -> View:
             prepared=bool(run.head),
             task=running[0] if running else None,
             running=running,
-            pr=run.pr.number if run.pr else None,
+            pr=run.pr.number if run.pr else request.options.repair_pr,
             pr_url=run.pr.url if run.pr else None,
             exit_code=int(ended.code) if ended else None,
             reason=reason,
             until=until,
-            next=ended.next if ended else "planloop resume" if run.paused else "planloop logs -f",
+            next=_next(run),
             last_failure=failure
             and FailureView(kind=failure.kind, message=failure.message, failed_at=failure.at),
             hop=request.hop,
@@ -151,6 +156,22 @@ def view_of(run: Run) -> View:
         eta=eta,
         last_job=run.last_job,
     )
+
+
+def _next(run: Run) -> str:
+    """The command that follows. Whoever enqueued a run may have no checkout to type it in."""
+    if not run.ending or run.ended_at is None:
+        return "planloop resume" if run.paused else "planloop logs -f"
+    match run.request.source, run.ending.next.split():
+        case source, ["git", *_] if source:
+            return ""
+        case source, ["gh", "pr", "view", *_] if source and run.pr:
+            return f"gh pr view {shlex.quote(run.pr.url)} --web"
+        case source, ["planloop", "repair", *_] if source and run.pr:
+            flags = "--repo", source.url, "--pool", source.pool, "--repair-pr", str(run.pr.number)
+            return f"planloop enqueue {shlex.join(flags)}"
+        case _:
+            return run.ending.next
 
 
 def _state(run: Run) -> tuple[State, str | None, float | None]:

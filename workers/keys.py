@@ -1,6 +1,7 @@
 """Where things are in Redis."""
 
 from .home import digest
+from .pools import sources
 
 RUNS = "planloop:runs"  # every run, by its start
 UNFINISHED = "planloop:unfinished"
@@ -19,7 +20,7 @@ def run(run_id: str, part: str = "") -> str:
 
 
 def repository(name: str) -> str:
-    return f"planloop:repository:{digest(name)}"
+    return f"planloop:repository:{digest(sources.normal(name))}"
 
 
 def worker(name: str) -> str:

@@ -12,13 +12,12 @@ from redis import RedisError
 
 from ...flows.errors import Exit, PlanloopError
 from ...flows.request import Source
-from ...flows.text import plain
 from ...workers.broker import Broker
 from ...workers.pools import enqueueing
 from ...workers.records import Records, why_unserved
 from .. import options as shared
 from ..following import batches
-from ..output import Output
+from ..output import Output, wrapped
 from ..render import actions
 from ..render.follow import conclude
 from ..render.runs import data_of
@@ -56,6 +55,8 @@ from .worker import DEFAULT_POOL, pool_name
     help="Stop waiting after this long. The run goes on.",
 )
 @working
+@click.option("--create-branch", is_flag=True, expose_value=False, help="It always does.")
+@click.option("--hint/--no-hint", default=True, help="With --wait, name the next command.")
 @click.option("-v", "--verbose", is_flag=True, help="With --wait, show what the agent does.")
 @shared.with_output
 def enqueue(
@@ -67,6 +68,7 @@ def enqueue(
     key: str | None,
     wait: bool,
     timeout: float | None,
+    hint: bool,
     verbose: bool,
     **flags: Any,
 ) -> int:
@@ -106,7 +108,7 @@ def enqueue(
                 data = data_of(records, view)
             actions.report(view)
         if code is None or view["run"]["ended_at"]:
-            return conclude(output, records, [run_id])
+            return conclude(output, records, [run_id], hint)
     message = f"Run {run_id} goes on. Stop it with `planloop stop -s {run_id}`."
     _tell(output, message)
     return output.result(data, code, message)
@@ -115,7 +117,7 @@ def enqueue(
 def _tell(output: Output, message: str | None) -> None:
     """As text, the id stands alone on stdout, for `$(planloop enqueue ...)`."""
     if message and output.format == "text":
-        click.echo(plain(message), err=True)
+        click.echo(wrapped(message, err=True), err=True)
     elif message:
         output.notice(message)
 

@@ -6,9 +6,9 @@ from ...flows.view import View
 from ...workers.broker import Broker
 from ...workers.records import Records
 from .. import options as shared
-from ..output import Output
+from ..output import Output, wrapped
 from ..render import watch as watching
-from ..render.runs import data_of_many, line_of, listed, name_of, next_of, progress_of, state_of
+from ..render.runs import data_of_many, line_of, listed, next_of, progress_of, state_of, title_of
 
 JOBS_SHOWN = 3
 
@@ -40,8 +40,8 @@ def _say(output: Output, views: list[View]) -> None:
     for view in views:
         run = view["run"]
         lines += [
-            f"{run['id']}  {name_of(run)} on {run['branch']}: {progress_of(view)}",
-            f"  {state_of(run)}",
+            f"{run['id']}  {title_of(run)}: {progress_of(view)}",
+            wrapped(f"  {state_of(run)}", indent=2),
             f"  in {run['worktree'] or run['repository']}",
             *([f"  Next: {next_of(run)}"] if run["next"] else []),
         ]

@@ -11,8 +11,8 @@ from ...workers.intake.repository import locate
 from ...workers.records import Records, TaskRow
 from .. import options as shared
 from ..checklists import blocked_in, checklist_of, counts_of
-from ..output import Output
-from ..render.runs import clock, data_of, name_of, next_of, progress_of, spent, state_of, total
+from ..output import Output, wrapped
+from ..render.runs import clock, data_of, next_of, progress_of, spent, state_of, title_of, total
 from ..selection import NoRun, choose, of_repository
 
 TASKS_SHOWN = 40
@@ -51,9 +51,9 @@ def status(
         ("", f"{spent(usage)} on the {name.removesuffix('_usage')}")
         for name, usage in totals.items()
     ]
+    output.say(wrapped("\n".join(f"{label:<10}{value}" for label, value in lines), indent=10))
     if run["next"]:
-        lines.append(("Next", next_of(run)))
-    output.say("\n".join(f"{label:<10}{value}" for label, value in lines))
+        output.say(f"{'Next':<10}{next_of(run)}")
     _say_tasks(output, rows)
     output.summary(f"{run['id']} {state_of(run)}; {progress_of(view)}")
     return output.result({**data_of(records, view), **totals, "checklist": rows})
@@ -63,7 +63,7 @@ def _facts(records: Records, view: View) -> list[tuple[str, str]]:
     run = view["run"]
     lines = [
         ("Run", f"{run['id']}, started {clock(run['started_at'])}"),
-        ("Plan", f"{name_of(run)} on {run['branch']}"),
+        ("Plan", title_of(run)),
         *([("Worktree", run["worktree"])] if run["worktree"] else []),
         ("State", state_of(run)),
         ("Phase", run["phase"]),

@@ -16,14 +16,14 @@ from .runs import name_of, progress_of, spent, state_of
 
 def report(view: View) -> None:
     """Outside Actions it does nothing."""
-    run = view["run"]
+    run, url = view["run"], view["run"]["pr_url"]
     outputs = {
         "run-id": run["id"],
         "state": run["state"],
         "exit-code": run["exit_code"],
         "branch": run["branch"],
         "pr": run["pr"],
-        "pr-url": run["pr_url"],
+        "pr-url": url,
     }
     known = {
         name: one_line(str(value), 500) for name, value in outputs.items() if value is not None
@@ -33,7 +33,7 @@ def report(view: View) -> None:
     # In an HTML block, Markdown is not read.
     lines = [f"### planloop run {run['id']}", "", "<pre>"]
     lines += [*(html.escape(one_line(fact, 1000)) for fact in facts), "</pre>", ""]
-    _append("GITHUB_STEP_SUMMARY", lines + [f"Pull request: <{run['pr_url']}>"] * bool(run["pr"]))
+    _append("GITHUB_STEP_SUMMARY", lines + [f"Pull request: <{url}>"] * bool(url))
 
 
 @contextmanager

@@ -9,8 +9,8 @@ from ...flows import text
 from ...workers.broker import Broker
 from ...workers.records import Records
 from ..following import batches
-from ..output import Output
-from .runs import data_of, name_of, next_of, progress_of, spent, state_of
+from ..output import Output, wrapped
+from .runs import data_of, name_of, next_of, on_branch, progress_of, spent, state_of
 
 
 def show(output: Output, broker: Broker, run_ids: list[str], verbose: bool) -> None:
@@ -58,13 +58,13 @@ def conclude(
     for view in views:
         run = view["run"]
         output.say()
-        output.say(f"{name_of(run)}: {state_of(run)}")
+        output.say(wrapped(f"{name_of(run)}: {state_of(run)}"))
         took = (
             f" in {text.duration(run['ended_at'] - run['started_at'])}" if run["ended_at"] else ""
         )
         where = f" in {run['worktree']}" if run["worktree"] else ""
         output.say(f"{progress_of(view)}{took}; {spent(view['usage'])}")
-        output.say(f"Run {run['id']} on {run['branch']}{where}")
+        output.say(f"Run {run['id']}{on_branch(run)}{where}")
         if hint and run["next"]:
             output.say(f"Next: {next_of(run)}")
     failed = next((view["run"] for view in views if view["run"]["exit_code"]), None)

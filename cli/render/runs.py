@@ -6,6 +6,7 @@ from typing import Any
 
 from ...flows import text
 from ...flows.view import RunView, UsageView, View
+from ...workers.pools import sources
 from ...workers.records import Record, Records
 
 JOBS_SHOWN = 100
@@ -33,9 +34,9 @@ def listed(views: list[View]) -> list[View]:
 
 def needing_person(views: list[View]) -> set[str]:
     """Of runs given newest first. A stopped run needs nobody once its plan was started again."""
-    newest = {
-        (run["repository"], name_of(run)): run for run in (view["run"] for view in reversed(views))
-    }
+    runs = [view["run"] for view in reversed(views)]
+    names = {name: sources.normal(name) for name in {run["repository"] for run in runs}}
+    newest = {(names[run["repository"]], name_of(run)): run for run in runs}
     return {
         run["id"]
         for run in newest.values()
@@ -44,7 +45,16 @@ def needing_person(views: list[View]) -> set[str]:
 
 
 def name_of(run: RunView) -> str:
-    return run["plan"] or f"pull request #{run['pr'] or '?'}"
+    return run["plan"] or f"pull request #{run['pr']}"
+
+
+def on_branch(run: RunView) -> str:
+    """A pool's run has none until it is claimed."""
+    return f" on {run['branch']}" if run["branch"] else ""
+
+
+def title_of(run: RunView) -> str:
+    return name_of(run) + on_branch(run)
 
 
 def state_of(run: RunView) -> str:
@@ -60,6 +70,8 @@ def state_of(run: RunView) -> str:
 
 def progress_of(view: View) -> str:
     tasks = view["tasks"]
+    if not view["run"]["branch"]:  # so its plan has not been read
+        return "nothing done"
     blocked = f", {tasks['blocked']} blocked" if tasks["blocked"] else ""
     eta = f", about {text.duration(view['eta'])} left" if view["eta"] else ""
     return f"{tasks['done']}/{tasks['total']} done{blocked}{eta}"
@@ -92,7 +104,7 @@ def total(usages: list[UsageView]) -> UsageView:
 def next_of(run: RunView) -> str:
     """The command that follows, aimed at this run."""
     words = run["next"].split(" ")
-    if words[0] == "planloop" and words[1] != "repair":
+    if words[0] == "planloop" and words[1] not in ("repair", "enqueue"):
         words[2:2] = ["-s", run["id"]]
     return " ".join(words)
 

@@ -1,6 +1,5 @@
 """A terminal with the board at its foot, and an `Output`'s lines scrolling above it."""
 
-import textwrap
 import time
 from collections import deque
 from collections.abc import Generator
@@ -16,7 +15,6 @@ from ..output import Output
 from . import board
 
 FRAME_SECONDS = 0.1
-HANGING_INDENT = " " * 11
 STYLES = {
     **dict.fromkeys(("task-done", "pr", "resumed"), "green"),
     **dict.fromkeys(("waiting", "paused", "retry", "denied", "recovered"), "yellow"),
@@ -35,23 +33,13 @@ class Screen:
 
     def add(self, line: str, event: str = "") -> None:
         """Any thread may add a line. Only the one that draws writes to the terminal."""
-        styled = Text(self._wrapped(line) if event else line, STYLES.get(event, ""))
+        styled = Text(line, STYLES.get(event, ""))
         if event:
             styled.highlight_regex(r"^\d\d:\d\d:\d\d", "not bold dim default")
         if event in ("check", "ci"):
             styled.highlight_regex(r"\b(passed|green)$", "green")
             styled.highlight_regex(r"\bred\b", "red")
         self._lines.append(styled)
-
-    def _wrapped(self, line: str) -> str:
-        """Between words only, so that a link stays whole."""
-        return textwrap.fill(
-            line,
-            self._console.width,
-            subsequent_indent=HANGING_INDENT,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
 
     @property
     def is_due(self) -> bool:

@@ -3,6 +3,7 @@
 from ..errors import Exit
 from ..events import Event
 from ..jobs import Notify
+from ..run import Run
 from ..step import Step
 
 ENDINGS = {
@@ -17,13 +18,33 @@ ENDINGS = {
 def send(step: Step) -> None:
     run = step.run
     if run.request.notifies and run.host:
-        for job in filter(None, map(_notification, step.events)):
-            name = run.request.file.stub or run.request.place.branch
-            body = f"{job.body}\nRun {run.id} on {run.request.place.branch}."
-            step.start(job.but(title=f"planloop {name}: {job.title}", body=body))
+        for event in step.events:
+            if job := _notification(run, event):
+                step.start(signed(run, job))
 
 
-def _notification(event: Event) -> Notify | None:
+def of_ending(code: Exit, reason: str) -> Notify:
+    return Notify(title=ENDINGS.get(code, "needs a person"), body=reason, needs_person=bool(code))
+
+
+def signed(run: Run, job: Notify) -> Notify:
+    """With the run that it is about."""
+    request, branch = run.request, run.request.place.branch
+    name = request.file.stub or branch or f"pull request #{request.options.repair_pr}"
+    body = f"{job.body}\nRun {run.id} on {branch or request.repository}."
+    return job.but(title=f"planloop {name}: {job.title}", body=body)
+
+
+def _is_news(run: Run, code: Exit) -> bool:
+    """Not to a user who stopped the run or saw it refused, nor for a plan that was finished."""
+    request = run.request
+    if code == Exit.REFUSED:
+        unattended = request.source or request.options.after_run or request.options.start_at
+        return bool(unattended) or run.phase != "preflight"
+    return bool(run.head) if code == Exit.OK else code != Exit.STOPPED
+
+
+def _notification(run: Run, event: Event) -> Notify | None:
     match event.name, event.data:
         case "pr", {"url": url}:
             return Notify(title="pull request ready", body=str(url), needs_person=False)
@@ -34,8 +55,7 @@ def _notification(event: Event) -> Notify | None:
             return Notify(
                 title="CI awaits approval", body=f"Waiting for {reason}.", needs_person=True
             )
-        case "exit", {"code": int(code), "reason": reason} if code != Exit.STOPPED:
-            title = ENDINGS.get(Exit(code), "needs a person")
-            return Notify(title=title, body=str(reason), needs_person=bool(code))
+        case "exit", {"code": int(code), "reason": reason} if _is_news(run, Exit(code)):
+            return of_ending(Exit(code), str(reason))
         case _:
             return None

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.github import red
 from tests.support.project import blocked, eventually
+from tests.support.team import team_in
 
 SECRET = "hook-4f9a1c77e2"
 
@@ -50,6 +51,10 @@ def test_each_kind_is_sent_once_and_pings_nobody(project, hub, service):
     assert "Ask @everyone, <!channel> and <@U1>." in message.replace("\u200b", "")
     assert not any(ping in message for ping in ("@everyone", "<!channel", "@U1"))
 
+    project.write({"README.md": "Edited by hand.\n"})
+    project.planloop("continue", code=2)  # its user sees that
+    project.git("restore", "README.md")
+
     project.agent(times=1, sh="git switch -qc elsewhere")
     project.planloop("continue", code=11)
     project.git("switch", "-q", "feat/plan")
@@ -69,6 +74,29 @@ def test_each_kind_is_sent_once_and_pings_nobody(project, hub, service):
     another_account = {"ANTHROPIC_API_KEY": f"{project.env['ANTHROPIC_API_KEY']}-funded"}
     project.planloop("continue", "--ci-attempts", "0", code=17, env=another_account)
     assert told(service, 2) == ["CI is still red", "pull request ready"]
+
+
+def test_a_token_in_a_blocker_is_masked(project, service):
+    project.agent(report=blocked(f"The token ghp_{'a1B2' * 9} is refused."))
+
+    project.start(code=13)
+
+    assert told(service, 1) == ["blocked"]
+    assert "The token *** is refused." in service.received[0]["message"]
+
+
+def test_a_pool_tells_of_a_refusal_and_not_of_a_plan_that_was_finished(service, tmp_path):
+    (tmp_path / "team").mkdir()
+    with team_in(tmp_path / "team") as team:
+        team.project.configure(notify=[service.url])
+        team.project.commit({"ticked.md": "- [x] Add one\n"})
+        team.worker("a")
+
+        finished, refused = (team.ended(team.submit(plan)) for plan in ("ticked.md", "nope.md"))
+
+        assert (finished["exit_code"], refused["exit_code"]) == (0, 2)
+        assert told(service, 1) == ["planloop nope: needs a person"]
+        assert "main has no file nope.md" in service.received[0]["message"]
 
 
 def test_a_failing_service_harms_no_run_and_its_url_shows_nowhere(project, service):

@@ -39,6 +39,7 @@ def test_a_ci_job_gets_a_pull_request_and_its_rerun_spends_nothing(team, tmp_pat
         outputs = dict(line.split("=", 1) for line in (tmp_path / "GITHUB_OUTPUT").open())
         assert (outputs["run-id"], outputs["pr-url"]) == (f"{run_id}\n", f"{run['pr_url']}\n")
         assert run["pr_url"] in (tmp_path / "GITHUB_STEP_SUMMARY").read_text()
+        assert run["next"] == f"gh pr view {run['pr_url']} --web"
         assert first.err.startswith("::stop-commands::")
         eventually(lambda: not worker.clones)
 
@@ -57,6 +58,49 @@ def test_a_ci_job_gets_a_pull_request_and_its_rerun_spends_nothing(team, tmp_pat
         project.commit({"broken.txt": "By hand.\n"})
         team.planloop("enqueue", f"--repo={team.url}", "--repair-pr=1", "--wait")
         assert len(project.sessions("repair")) == 1
+
+
+def test_a_branch_counts_as_finished_only_for_the_plan_and_base_that_were_delivered(team):
+    project = team.project
+    project.commit({f"{folder}/tasks.md": "- [ ] Add one\n" for folder in "ab"})
+    project.git("push", "-q", "origin", "main:release")
+    project.configure(checks={"loop": ["! ls bug"]}, loop={"retries": 0})
+    project.agent(times=1, sh="touch bug")
+    first = team.submit("a/tasks.md")
+    assert f"Run {first} has this plan" in team.enqueue("a/tasks.md", "--ref=release", code=2).err
+    team.worker("a")
+    assert team.ended(first)["exit_code"] == 11
+
+    respelled = team.ended(team.submit("a/tasks.md", url=f"file://{team.url}/"))
+    assert respelled["exit_code"] == 11
+    assert team.records.ids_in(f"{team.url}/") == [respelled["id"], first]
+
+    project.configure(checks={})
+    delivered = team.enqueue("a/tasks.md", "--wait", "--create-branch")
+    assert "git log" not in delivered.out
+    for plan, ref in [("a/tasks.md", "release"), ("b/tasks.md", "main")]:
+        run = team.ended(team.submit(plan, ref=ref))
+        assert run["exit_code"] == 2 and "of a/tasks.md for main" in run["reason"]
+
+    project.git("branch", "-D", "feat/tasks", cwd=team.url)
+    backport = team.ended(team.submit("a/tasks.md", ref="release"))
+    assert (backport["exit_code"], backport["base"], backport["prepared"]) == (0, "release", True)
+
+
+def test_a_finished_goal_is_paid_for_again_only_once_it_is_edited(team):
+    project = team.project
+    team.worker("a")
+
+    def turns_after_enqueueing():
+        assert team.ended(team.submit(goal=True))["exit_code"] == 0
+        return len(project.sessions("goal"))
+
+    assert [turns_after_enqueueing(), turns_after_enqueueing()] == [1, 1]
+    project.git("pull", "-q", "origin", "feat/plan")
+    project.git("push", "-q", "origin", "main", ":feat/plan")
+    assert turns_after_enqueueing() == 1
+    project.commit({"plan.md": "Make it faster.\n"})
+    assert turns_after_enqueueing() == 2
 
 
 def test_a_key_gives_one_run_under_a_race_and_continues_it_when_it_failed(team):
@@ -105,6 +149,10 @@ def test_a_run_waits_for_a_worker_that_allows_it_and_holds_up_no_other(team):
     queued = team.enqueue()
     run_id = queued.out.strip()
     assert "no worker serves pool default" in queued.err
+    repair = team.submit(None, url="git@forge.invalid:acme/widgets.git", repair_pr=3)
+    assert team.records.ids_in("https://me@forge.invalid/acme/widgets/") == [repair]
+    listed = team.planloop("list").out
+    assert "plan.md: nothing done" in listed and "pull request #3: nothing done" in listed
 
     team.worker("picky", allow=other)
     assert team.ended(team.submit(url=other))["exit_code"] == 0
@@ -121,9 +169,9 @@ def test_a_workers_terms_outrank_the_repository_and_the_flags(team):
     team.project.commit({".planloop/config.yaml": config + "limits: {cost: 50}\n"})
     worker = team.worker("a", "--cost-limit=0.01", "--forbid-bypass", "--json")
 
-    result = team.enqueue("plan.md", "--cost-limit=100", "--wait", code=18)
+    result = team.enqueue("plan.md", "--cost-limit=100", "--wait", "--no-hint", code=18)
 
-    assert "caps a run's cost at $0.01" in result.out
+    assert "caps a run's cost at $0.01" in result.out and "Next:" not in result.out
     (session,) = team.project.sessions()
     assert not {"bypassPermissions", "--dangerously-skip-permissions"} & set(session.argv)
     assert any("claim" in line["record"]["message"] for line in json_lines(worker.log))
@@ -174,8 +222,9 @@ def test_a_cancelled_wait_leaves_the_run_to_be_steered_from_any_machine(team):
     eventually(lambda: not team.run(run_id)["task"])
     team.planloop("resume", "-s", run_id)
     eventually(lambda: len(team.sessions()) == 2)
-    team.planloop("stop", "-s", run_id)
-    team.planloop("wait", "-s", run_id, code=14)
+    in_a_clone = {"PLANLOOP_REDIS_URL": team.redis.url, "PLANLOOP_HOME": str(team.laptop / "own")}
+    team.project.planloop("stop", "--feature=plan", env=in_a_clone)
+    team.project.planloop("wait", code=14, env=in_a_clone)
     assert "stopped by the user" in team.planloop("logs", "-s", run_id).out
     assert not command_lines(team.laptop)
 

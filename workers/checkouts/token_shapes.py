@@ -1,4 +1,4 @@
-"""Finding private keys and tokens of known shapes in what a file gained."""
+"""Finding private keys and tokens of known shapes in what a file gained, or in a message."""
 
 import re
 import string
@@ -54,6 +54,16 @@ def secret_in(new: bytes, old: Sequence[bytes]) -> str | None:
                 if _is_token(found) and is_new(found[0].encode("latin-1")):
                     return kind
     return None
+
+
+def masked(text: str) -> str:
+    """A short text, with whatever looks like a secret hidden."""
+    text = PRIVATE_KEY.sub(b"***", text.encode(errors="replace")).decode(errors="replace")
+    with _importing:
+        shapes = _shapes()
+    for _, shape in shapes:
+        text = shape.sub("***", text)
+    return text
 
 
 def _is_token(found: re.Match[str]) -> bool:

@@ -5,28 +5,41 @@ import socket
 import time
 from pathlib import PurePosixPath
 
-from ...flows import schedule
-from ...flows.errors import PlanloopError
+from ...flows.errors import PlanloopError, Unavailable
 from ...flows.jobs import Claim
 from ...flows.outcomes import Claimed, Later
-from ...flows.plans.plan import Plan
+from ...flows.phases import notifications
 from .. import environment
 from ..checkouts import remote
-from ..checkouts.planfile import PlanOnDisk, tracker_name
+from ..checkouts.planfile import tracker_name
 from ..context import Context
 from ..intake import drafting, preflight
 from ..intake.drafting import Draft
 from ..intake.repository import around
 from ..pools import clones, sources
 from ..pools.clones import Clone
-from ..records import Records
+from ..pools.precedent import Precedent, pushed_tip
+from ..setup import settings
 from ..tools.git import Git
-from ..tools.github import GitHub
+from . import notify
 
 SYMLINK = "120000"
 
 
 def handle(context: Context, job: Claim) -> Claimed | Later:
+    try:
+        return _claim(context)
+    except Unavailable:
+        raise
+    except PlanloopError as error:
+        # A refused run never gets a host, whose queue a notification would go to.
+        message = notifications.of_ending(error.code, context.mask(error.message))
+        urls = list(settings.load(None).notify)
+        notify.send(context, urls, notifications.signed(context.run, message))
+        raise
+
+
+def _claim(context: Context) -> Claimed | Later:
     run, terms = context.run, context.broker.terms
     source = run.request.source
     if not (source and terms and sources.is_allowed(source.url, terms.allows)):
@@ -43,7 +56,11 @@ def handle(context: Context, job: Claim) -> Claimed | Later:
         draft = _draft(context, clone, base)
         config, notices = terms.imposed_on(draft.request.config)
         draft.request = draft.request.but(source=source, config=config)
-        finished = None if kept else _finished_plan(context, draft)
+        finished = None
+        if draft.request.file.name and not run.request.place.branch:  # else the branch is its own
+            precedent = Precedent(context.store, draft)
+            precedent.refuse_anothers_branch()
+            finished = precedent.finished_plan()
         if not finished:
             preflight.require(draft)
     except Exception as error:
@@ -89,7 +106,7 @@ def _draft(context: Context, clone: Clone, base: str) -> Draft:
     if not (here.checkout / name).is_file():
         raise PlanloopError(f"{base} has no file {name}. Push the plan, then enqueue it again.")
     draft = drafting.of_plan(here, here.checkout / name, options)
-    if pushed := _pushed(draft):
+    if pushed := pushed_tip(draft):
         _refuse_links(here.git, pushed, name)
     return draft
 
@@ -101,34 +118,3 @@ def _refuse_links(git: Git, commit: str, name: str) -> None:
         path = entry.partition("\t")[2]
         if entry.startswith(SYMLINK) and path in way:
             raise PlanloopError(f"{path} is a symbolic link. Enqueue the plan by its real path.")
-
-
-def _pushed(draft: Draft) -> str | None:
-    return draft.here.git.commit_of(f"refs/remotes/origin/{draft.request.place.branch}")
-
-
-def _finished_plan(context: Context, draft: Draft) -> Plan | None:
-    """The plan with every task ticked: on the base, or on a branch that was delivered."""
-    request, git = draft.request, draft.here.git
-    name = request.file.name
-    if not name or request.options.goal:
-        return None
-    left = schedule.left(draft.plan)
-    if not left:
-        return draft.plan
-    pushed = None if context.run.epoch else _pushed(draft)
-    if not (pushed and (text := git.file_at(pushed, name))):
-        return None
-    plan = PlanOnDisk.of(request).parse(text, git.file_at(pushed, tracker_name(name))).plan
-    done = {task.id for task in plan.tasks if task.mark.state == "done"}
-    is_ticked = not schedule.left(plan) and all(task.id in done for task in left)
-    return plan if is_ticked and _was_delivered(context, draft) else None
-
-
-def _was_delivered(context: Context, draft: Draft) -> bool:
-    """Ticks do not tell whether the last checks, the wrap-up and CI went through."""
-    records, place = Records(context.store.redis), draft.request.place
-    for view in records.views(records.ids_in(draft.request.repository)):
-        if view["run"]["branch"] == place.branch and view["run"]["prepared"]:
-            return view["run"]["state"] == "done"
-    return not place.github or GitHub(place.github, draft.env).find(place.branch) is not None

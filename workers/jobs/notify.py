@@ -11,6 +11,7 @@ from ...flows.jobs import Notify
 from ...flows.outcomes import Done
 from ...flows.text import plain
 from .. import environment
+from ..checkouts import token_shapes
 from ..context import Context
 
 SEND_SECONDS = 20
@@ -21,15 +22,19 @@ _loading = threading.Lock()
 
 
 def handle(context: Context, job: Notify) -> Done:
-    urls = environment.notify_urls(context.run.id)
+    send(context, environment.notify_urls(context.run.id), job)
+    return Done()
+
+
+def send(context: Context, urls: list[str], job: Notify) -> None:
     if context.is_repeat or not urls:  # it may have gone out already
-        return Done()
+        return
     try:
         if _deliver(urls, job):
-            return Done()
+            return
     except Exception as error:  # its words could hold a URL
         logger.warning("Apprise raised {}", type(error).__name__)
-    return Done(notices=(f'The notification "{job.title}" could not be sent.',))
+    context.notices.append(f'The notification "{job.title}" could not be sent.')
 
 
 def _deliver(urls: list[str], job: Notify) -> bool:
@@ -51,4 +56,4 @@ def _deliver(urls: list[str], job: Notify) -> bool:
 
 
 def _inert(text: str) -> str:
-    return PING.sub(lambda found: found[0] + GAP, plain(text))
+    return PING.sub(lambda found: found[0] + GAP, token_shapes.masked(plain(text)))

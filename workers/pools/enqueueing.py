@@ -81,8 +81,22 @@ def _enqueue_as(redis: Redis, run_id: str, request: Request) -> Enqueued:
                 f"Run {taken.holder} has another plan called {request.file.stub}, and they would "
                 "share a branch. Rename this one."
             ) from None
+        if taken.what == "plan" and (live := store.load(taken.holder)):
+            _refuse_other_base(live, request.source.ref)
         return Enqueued(taken.holder, f"This {taken.what} has a live run, so nothing is started.")
     return Enqueued(run.id, f"This goes on where run {failed.id} stopped." if failed else "")
+
+
+def _refuse_other_base(live: Run, ref: str) -> None:
+    """Only a worker can tell which branch is the default, so no ref matches only no ref."""
+    assert live.request.source
+    theirs = live.request.source.ref
+    if ref not in (theirs, live.request.place.base or theirs):
+        how = f"with --ref {theirs}" if theirs else "without --ref"
+        raise PlanloopError(
+            f"Run {live.id} has this plan, and was enqueued {how}. Do the same to follow it, "
+            "or give the plan another name for another base."
+        )
 
 
 def _id_from(*parts: str) -> str:

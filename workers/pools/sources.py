@@ -47,6 +47,14 @@ def address(url: str) -> Address:
     return found
 
 
+def normal(repository: str) -> str:
+    """One name for every spelling of a URL, with a login or without. A checkout keeps its path."""
+    try:
+        return str(address(re.sub(r"(?<=://)[^/]*@", "", repository)))
+    except PlanloopError:
+        return repository
+
+
 def pattern(text: str) -> Address:
     """Of an allow list: a URL, or its host and path alone, in which `*` stands for any text."""
     is_bare = re.match(r"[^/:@]+(:\d+)?/", text)
