@@ -55,6 +55,7 @@ class Ledger(Model):
     carried: str = ""
     """A digest of the plan as it was last brought here from another checkout or branch."""
     findings: tuple[str, ...] = ()
+    reviewed: bool = False
     description: Description | None = None
     conversation: Conversation | None = None
     """A goal's session."""

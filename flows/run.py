@@ -189,6 +189,8 @@ class Run(Model):
     retries: int = 0
     retried: str = ""
     """The work that the last retry was spent on."""
+    retake: Check | None = None
+    """Red checks that wait to be run once more."""
     repair_granted: bool = False
     """The next red check is repaired without spending a retry."""
     stops: tuple[Stop, ...] = ()
@@ -212,6 +214,8 @@ class Run(Model):
     pr: PullRequest | None = None
     ci: CiWait | None = None
     ci_repairs: int = 0
+    ci_repaired: str = ""
+    """The commit that the last of them began on."""
 
     @property
     def edition(self) -> Edition:
@@ -245,6 +249,10 @@ class Run(Model):
         taken.update(job.lane or 0 for job in self.open_jobs(Check))
         lanes = range(1, count + 1) if count > 1 else [0]
         return [] if 0 in taken else [lane for lane in lanes if lane not in taken]
+
+    @property
+    def checkout_is_free(self) -> bool:
+        return not self.open_jobs(Commit) and all(work.lane for work in self.work.values())
 
     @property
     def is_quiet(self) -> bool:

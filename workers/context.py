@@ -17,7 +17,7 @@ from .checkouts.isolation import isolated
 from .home import checkout_folder, folder, job_folder
 from .store import Store
 from .tools.git import Git
-from .tools.process import Detached
+from .tools.process import Detached, end_all, runs_git
 
 TICK_SECONDS = 0.5
 MOST_LAUNCHES = 3
@@ -42,6 +42,8 @@ class Context:
     broker: Broker
     notices: list[str] = field(default_factory=list[str])
     cancelled: bool = False
+    hurry: threading.Event = field(default_factory=threading.Event)
+    """Set when the run is being stopped, for a job that still goes on."""
     wake: threading.Event = field(default_factory=threading.Event)
 
     def cancel(self) -> None:
@@ -97,7 +99,13 @@ class Context:
     @contextmanager
     def changing(self, path: Path) -> Generator[Git]:
         """Git for a checkout, under its lock. A dead worker's git may still be at work there."""
-        with locks.holding(checkout_folder(path) / "lock") as lock:
+        file = checkout_folder(path) / "lock"
+        while self.is_repeat and locks.is_held(file):
+            if self.hurry.wait(0.05):
+                end_all(self.marker)
+            if not runs_git(self.marker):  # then it is a daemon that a hook left running
+                file.unlink()
+        with locks.holding(file) as lock:
             yield self.git(path, lock)
 
     @contextmanager

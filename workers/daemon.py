@@ -65,10 +65,7 @@ class Daemon:
 
     @property
     def is_alive(self) -> bool:
-        lock = locks.try_take(self.lock)
-        if lock is not None:
-            locks.release(lock)
-        return lock is None
+        return locks.is_held(self.lock)
 
     @property
     def is_unfit(self) -> bool:

@@ -1,6 +1,7 @@
 """A run's environment: that of the shell that started it, kept on its host and nowhere else."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,9 @@ DROPPED = re.compile(
 SECRET_NAME = re.compile(r"(^|_)(\w*(TOKEN|SECRET|PASSWORD|PASSWD)|\w*KEY|PASS|PAT|DSN)(_|$)", re.I)
 URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/\s]+)@")
 SHORTEST_SECRET = 8
+UMASK = "PLANLOOP_UMASK"
+# The only way to read it is to set it, so that is done once, before there are threads.
+os.umask(_UMASK := os.umask(0o077))
 
 Mask = Callable[[str], str]
 
@@ -27,7 +31,12 @@ def cleaned(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def keep(run_id: str, env: Mapping[str, str]) -> None:
-    write_whole(_file(run_id), json.dumps(cleaned(env)))
+    write_whole(_file(run_id), json.dumps(cleaned(env) | {UMASK: str(_UMASK)}))
+
+
+def umask_of(env: Mapping[str, str]) -> int:
+    """That of the shell that started the run, for `Popen`."""
+    return int(env.get(UMASK, -1))
 
 
 def load(run_id: str) -> dict[str, str] | None:

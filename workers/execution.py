@@ -21,7 +21,7 @@ from ..flows.run import Run
 from ..flows.step import Step
 from . import environment
 from .broker import Broker
-from .checkouts import ledgers
+from .checkouts import ledgers, token_shapes
 from .context import Context, Interrupted
 from .environment import Mask
 from .jobs import session
@@ -65,6 +65,8 @@ class Executor:
                 run = self._store.load(context.run.id)
             if run is None or not run.wants(context.job):
                 context.cancel()
+            if run is None or (run.ending and run.ending.cancels):
+                context.hurry.set()
 
     def running_sessions(self) -> int:
         return sum(isinstance(context.job, Session) for context in self._contexts())
@@ -136,6 +138,10 @@ def _handle(context: Context) -> out.Outcome:
         else:
             log.exception("the {} job failed", job.kind)
             outcome = out.Failed(message=f"the {job.kind} job failed: {error!r}", code=Exit.ERROR)
+    if isinstance(outcome, out.SessionEnded):  # what it says goes into commits and the plan
+        said = (outcome.report, outcome.denials, outcome.message)
+        report, denials, message = _masked(said, token_shapes.masked)
+        outcome = outcome.but(report=report, denials=denials, message=message)
     return outcome.but(notices=tuple(context.notices)) if context.notices else outcome
 
 

@@ -24,6 +24,12 @@ def try_take(path: Path) -> int | None:
     return lock
 
 
+def is_held(path: Path) -> bool:
+    if (lock := try_take(path)) is not None:
+        release(lock)
+    return lock is None
+
+
 def release(lock: int) -> None:
     """Free the lock, also from children that inherited it. Closing it alone leaves it to them."""
     fcntl.flock(lock, fcntl.LOCK_UN)

@@ -48,6 +48,8 @@ def ensure(redis: Redis) -> None:
     deadline = time.monotonic() + START_SECONDS
     while not answers(redis):
         status = started.poll() if started else None
+        if (status or 0) > 0 and _trim_zeros():
+            started = status = None
         if (status or 0) > 0 or time.monotonic() > deadline:
             log = folder("server") / "log"
             said = (
@@ -76,6 +78,17 @@ def stop(redis: Redis) -> None:
             redis.shutdown()
         time.sleep(0.005)
     locks.release(lock)
+
+
+def _trim_zeros() -> bool:
+    """A power cut can leave zeros at the end of the file, on which the server will not start."""
+    trimmed = False
+    for path in folder("server").glob("appendonlydir/*.incr.aof"):
+        written = path.read_bytes()
+        if written.endswith(b"\0"):
+            os.truncate(path, len(written.rstrip(b"\0")))
+            trimmed = True
+    return trimmed
 
 
 def _spawn(lock: int) -> subprocess.Popen[bytes]:

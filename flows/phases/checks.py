@@ -48,24 +48,35 @@ def open_on(step: Step) -> None:
 
 def proceed(step: Step) -> bool:
     """Start what is owed. False while it holds up tasks: only this run's task checks do not."""
-    if not step.run.open_jobs(Check) and not take_baseline(step):
+    if not step.run.open_jobs(Check) and not _retake(step) and not _take_baseline(step):
         _start_owed(step)
     overlapped = set() if step.run.working_since is None else {"task"}
     return REPAIR in step.run.ledger.passed_over or set(step.run.ledger.owed) <= overlapped
 
 
-def take_baseline(step: Step) -> bool:
+def _take_baseline(step: Step) -> bool:
+    """In the checkout if it can be, since a lane lacks the user's untracked files."""
     run = step.run
     unknown = tuple(command for command in configured(run) if command.run not in run.ledger.judged)
-    lanes = run.free_lanes()
-    # Past its start, the checkout holds the run's own work; only a lane can go back there.
-    if not (unknown and lanes and run.ledger.start and (lanes[0] or run.head == run.ledger.start)):
+    # A goal may be to make a red check pass, so there nothing is excused.
+    if not unknown or not run.ledger.start or run.request.options.goal:
         return False
-    commit = run.ledger.start
-    step.start(
-        Check(title="baseline", level="baseline", lane=lanes[0], commit=commit, commands=unknown)
-    )
-    return True
+    # Past its start, the checkout holds the run's own work; only a lane can go back there.
+    in_checkout = run.head == run.ledger.start and run.checkout_is_free
+    lanes = [0] if in_checkout else [lane for lane in run.free_lanes() if lane]
+    if lanes:
+        job = Check(title="baseline", level="baseline", commit=run.ledger.start, commands=unknown)
+        step.start(job.but(lane=lanes[0]))
+    return bool(lanes)
+
+
+def _retake(step: Step) -> bool:
+    """A second opinion, from the checkout: the red may be a flake, or the lane's own."""
+    job = step.run.retake
+    if job and step.run.checkout_is_free:
+        step.set(retake=None)
+        step.start(job.but(lane=0, commit=step.run.head))
+    return job is not None
 
 
 def pass_final(step: Step) -> bool:
@@ -95,7 +106,7 @@ def ended(step: Step, job: Check, outcome: Checked) -> None:
         return
     red = [result for result in outcome.results if not _judge(step, job, result)]
     if red and not job.retake:
-        step.start(job.but(commands=tuple(result.command for result in red), retake=True))
+        step.set(retake=job.but(commands=tuple(result.command for result in red), retake=True))
     elif red:
         _red(step, job, red)
     else:
@@ -155,10 +166,14 @@ def _note_baseline(step: Step, job: Check, outcome: Checked) -> None:
 
 def _new_failures(run: Run, result: CheckResult) -> list[str]:
     before = run.ledger.inherited.get(result.command.run)
-    if result.failures:
-        return [name for name in result.failures if not before or name not in before.failures]
-    as_before = before and not before.failures and before.exit_code == result.exit_code
-    return [] if not result.exit_code or as_before else [result.command.run]
+    new = [name for name in result.failures if not before or name not in before.failures]
+    if new or not result.exit_code:
+        return new
+    # With no new failure to explain it, a different exit is a crash.
+    is_known = before and bool(before.failures) == bool(result.failures)
+    is_better = before and result.failures and len(result.failures) < len(before.failures)
+    as_before = before and is_known and (before.exit_code == result.exit_code or is_better)
+    return [] if as_before else [result.command.run]
 
 
 def _judge(step: Step, job: Check, result: CheckResult) -> bool:

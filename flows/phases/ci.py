@@ -18,6 +18,7 @@ BACKOFF, LONGEST_GAP = 1.15, 6  # times the first gap
 BARE_GRACE, BARE_GAP = 15, 3
 POLLS_FOR_A_LOG = 3
 LATENESS = 30
+UNCHANGED = "An earlier session saw this log and changed nothing, and CI is still red."
 
 
 def proceed(step: Step) -> bool:
@@ -143,7 +144,9 @@ def _repair(step: Step, failed: list[CiCheck], log: str) -> None:
     links = "\n".join(f"{check.name}: {check.url}" for check in failed[:20])
     brief = f"{links}\n\n{log or 'No log could be read.'}"
     title = f"Fix the red CI check {_names(failed[:1])}"
-    step.remember(repair=Repair(cause="ci", title=title, brief=brief, commit=run.head))
+    step.set(ci_repaired=run.head)
+    note = UNCHANGED if run.ci_repaired == run.head else ""
+    step.remember(repair=Repair(cause="ci", title=title, brief=brief, commit=run.head, note=note))
 
 
 def _verdict(

@@ -11,7 +11,8 @@ from .work import leave
 
 def job_failed(step: Step, job: Job, outcome: Failed | Cancelled) -> None:
     if isinstance(job, Session | Commit) and job.work in step.run.work:
-        leave(step, step.run.work[job.work])
+        has_moved = isinstance(outcome, Failed) and outcome.code == Exit.HALTED
+        leave(step, step.run.work[job.work], is_intact=not has_moved)
     if isinstance(job, Push):
         step.set(push_refused=True)
     if isinstance(outcome, Failed):

@@ -1,16 +1,18 @@
 """A goal run: one conversation, turn after turn, until it reports the whole goal done."""
 
 import re
+from collections.abc import Sequence
 
 from .. import budget
 from ..errors import Exit
-from ..plans.plan import Mark
+from ..plans.plan import Mark, Plan
 from ..prompts.fill import as_data
 from ..reports import Conversation, TaskReport
 from ..run import GOAL, Work
 from ..step import Step
 from . import checks, work
 
+WORD = r"\w+"
 NEXT_TURN = (
     "Your changes so far are committed. Carry on with the goal, in the foreground, and end with "
     "your report."
@@ -22,7 +24,7 @@ def proceed(step: Step) -> bool:
     run = step.run
     if not run.request.options.goal or run.ledger.goal_done:
         return True
-    if not run.is_quiet or checks.take_baseline(step):
+    if not run.is_quiet:
         return False
     if reached := budget.out_of_iterations(run) or budget.exhausted(run):
         step.end(Exit.LIMIT, reached)
@@ -33,7 +35,7 @@ def proceed(step: Step) -> bool:
     # Its first turn in a run is handed the whole goal, which may have been edited.
     note, nudge = ("", red or NEXT_TURN) if run.iterations else (red, "")
     step.set(phase="task", iterations=run.iterations + 1)
-    step.remember(description=None)
+    step.remember(description=None, reviewed=False)
     work.begin(
         step,
         GOAL,
@@ -53,9 +55,8 @@ def reported(step: Step, report: TaskReport) -> dict[str, Mark]:
     done = report.status == "done"
     if done or report.remaining:
         step.remember(remaining=() if done else report.remaining[:200])
-    remaining = {_words(item) for item in step.run.ledger.remaining or ()}
     tasks = step.run.plan.tasks
-    listed = {task.id for task in tasks if _words(task.title) in remaining}
+    listed = boxes_in(step.run.plan, step.run.ledger.remaining or ())
     if not done and not listed:
         return {}  # it speaks of other things than the boxes
     marks = {task.id: Mark(state="open" if task.id in listed else "done") for task in tasks}
@@ -70,5 +71,15 @@ def landed(step: Step, turn: Work) -> None:
         checks.owe(step, "loop")
 
 
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(re.findall(r"\w+", text.casefold()))
+def boxes_in(plan: Plan, remaining: Sequence[str]) -> set[str]:
+    """An item stands for the box of its own words, else for each box whose words it contains."""
+    titles = {task.id: _words(task.title) for task in plan.tasks}
+    found: set[str] = set()
+    for item in map(_words, remaining):
+        same = {key for key, title in titles.items() if title == item}
+        found |= same or {key for key, title in titles.items() if title in item}
+    return found
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(re.findall(WORD, text.casefold()))} "

@@ -3,7 +3,7 @@
 from .. import outcomes as out
 from .. import schedule, text
 from ..errors import Exit
-from ..jobs import Commit, Session, Setup
+from ..jobs import Check, Commit, Session, Setup
 from ..plans.plan import Mark
 from ..pull_request import defuse
 from ..run import GOAL, REPAIR, WRAP_UP, Stop, Verdict, Work
@@ -16,8 +16,9 @@ MOST_HOOK_REPAIRS = 2
 MOST_RESOLUTIONS = 3
 RESOLVE = (
     "Other tasks landed while you worked. Your changes now lie on top of theirs, and these files "
-    "have conflict markers:\n{paths}\nResolve them so that both sides keep their intent, remove "
-    "every marker, run no git command that changes state, and give your report again."
+    "are in conflict:\n{paths}\nResolve them so that both sides keep their intent, and remove "
+    "every conflict marker. A binary or deleted file has none: your version is in {kept}, so put "
+    "the right one in place and `git add` or `git rm` it. Do not commit. Then report again."
 )
 
 
@@ -44,7 +45,8 @@ def open_on(step: Step) -> None:
 
 def proceed(step: Step) -> None:
     work = next((work for work in step.run.work.values() if work.landing), None)
-    if work is None or work.verdict is None or step.run.open_jobs(Setup, Commit):
+    in_checkout = any(job.lane == 0 for job in step.run.open_jobs(Setup, Check))
+    if work is None or work.verdict is None or in_checkout or step.run.open_jobs(Commit):
         return
     verdict = work.verdict
     step.start(
@@ -134,7 +136,7 @@ def _finished(step: Step, work: Work, verdict: Verdict) -> None:
 def _task_done(step: Step, work: Work) -> None:
     step.set(finished=step.run.finished + 1, finished_at=step.now, wrapped_up=False)
     step.set(last_task=work.title)
-    step.remember(description=None)
+    step.remember(description=None, reviewed=False)
     decisions.task_done(step, work.id)
     checks.owe(step, "task")
     task = step.run.plan.task(work.id)
@@ -156,8 +158,8 @@ def _unfinished(step: Step, work: Work, verdict: Verdict) -> None:
     repair = step.run.ledger.repair
     if work.id == REPAIR and work.template == "repair-ci":
         step.remember(repair=None)
+        step.notice(f"The repair did not finish: {verdict.summary}")
         if verdict.stop == "blocked":  # another session would meet the same blocker
-            step.notice(f"The repair is blocked: {verdict.summary}")
             step.set(ci_repairs=step.run.request.config.ci.attempts)
         return
     if work.id == REPAIR and repair:
@@ -179,7 +181,7 @@ def _conflicted(step: Step, work: Work, verdict: Verdict, outcome: out.Conflicte
         return
     step.put(work)
     step.notice(f'"{work.title}" conflicts with what landed, in {text.some(outcome.paths)}.')
-    note = RESOLVE.format(paths="\n".join(f"- {path}" for path in outcome.paths))
+    note = RESOLVE.format(kept=work.kept, paths="\n".join(f"- {path}" for path in outcome.paths))
     sessions.request(step, session(step.run, work, note))
 
 
@@ -202,9 +204,9 @@ def _refused(step: Step, work: Work, outcome: out.CommitRefused) -> None:
         )
         sessions.request(step, repair)
         return
-    leave(step, work)
-    if work.verdict.finished and work.role == "task" and not work.lane:
-        step.remember(uncommitted=(work.id, work.verdict.summary))
+    leave(step, work, is_intact=True)
+    if not work.verdict.finished and not work.lane:
+        step.mark(work.verdict.marks)
     reason = f'the commit of "{work.title}" was refused, and its work is kept: {said}'
     if work.verdict.stop:
         stop = Stop(work=work.id, title=work.title, reason=work.verdict.summary, code=Exit.BLOCKED)

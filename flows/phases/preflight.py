@@ -55,10 +55,11 @@ def prepared(step: Step, outcome: Prepared) -> None:
     options = step.run.request.options
     step.replan(outcome.edition)
     still_stuck = {REPAIR, *(task_id for task_id, *_ in step.run.tally.blocked)}
+    answered = options.note or (options.decision and options.decision.strategy == "retry")
     passed_over = {
         key: entry
         for key, entry in outcome.ledger.passed_over.items()
-        if options.decide_stops and key in still_stuck
+        if options.decide_stops and key in still_stuck and not answered
     }
     step.set(
         head=outcome.head,

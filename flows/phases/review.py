@@ -15,7 +15,9 @@ MOST_ROUNDS = 2
 def proceed(step: Step) -> bool:
     run = step.run
     state = run.review
-    if not run.request.config.loop.review or state.over or run.ledger.description or not run.ahead:
+    if state.over and not run.ledger.reviewed:
+        step.remember(reviewed=True)
+    if not run.request.config.loop.review or step.run.ledger.reviewed or not run.ahead:
         return True
     if run.request.options.repair_pr or REPAIR in run.ledger.passed_over:
         return True  # the first begins at the CI wait, and in the second no finding is repaired
@@ -23,10 +25,10 @@ def proceed(step: Step) -> bool:
         return False
     if state.commit == run.head:  # the repair changed nothing, so its findings stand
         step.set(review=state.but(over=True))
-        return True
+        return proceed(step)
     if state.rounds >= MOST_ROUNDS:
         step.set(review=state.but(over=True, findings=()))
-        return True
+        return proceed(step)
     step.set(phase="wrap-up")
     step.emit("wrap-up", "review", "wrap-up", phase="review")
     sessions.request(step, Session(role="review", template="review", title="review"))

@@ -25,10 +25,14 @@ def ended(step: Step, job: Session, outcome: SessionEnded) -> None:
     work, report = step.run.work[job.work], outcome.report
     if isinstance(report, TaskReport):
         step.set(ledger=step.run.ledger.learning(report.findings))
+        contradicts = work.id == GOAL and goal.boxes_in(step.run.plan, report.remaining[:200])
+        if report.status == "done" and contradicts:
+            report = report.but(status="continue")
+            outcome = outcome.but(report=report)
     if work.verdict:
         # It had its verdict before, and this session was to clear the way for its commit.
         _land_again(step, work, isinstance(report, TaskReport) and report.status == "done")
-    elif isinstance(report, Description):
+    elif isinstance(report, Description) and (report.title + report.body).strip():
         step.remember(description=report)
         conclude(step, work, Verdict(finished=True))
     elif outcome.cause == "cancelled":
@@ -40,7 +44,10 @@ def ended(step: Step, job: Session, outcome: SessionEnded) -> None:
     elif outcome.cause != "ended":
         _failed(step, work, outcome.message or f"the session {outcome.cause}")
     elif isinstance(report, TaskReport) and (report.status == "blocked" or report.blockers):
-        _stop(step, work, "blocked", "; ".join(report.blockers) or report.summary or "blocked")
+        boxes = goal.reported(step, report.but(status="blocked")) if work.id == GOAL else {}
+        _stop(
+            step, work, "blocked", "; ".join(report.blockers) or report.summary or "blocked", boxes
+        )
     elif isinstance(report, TaskReport) and report.status == "done":
         _done(step, work, report)
     else:
@@ -94,7 +101,9 @@ def _unfinished(step: Step, work: Work, outcome: SessionEnded) -> None:
 
 def _failed(step: Step, work: Work, reason: str) -> None:
     failures = work.failures + 1 if reason == work.failure else 1
-    work = work.but(failure=reason, failures=failures, turns=0, idle_turns=0, conversation=None)
+    # A task is tried afresh. A goal's conversation is all its memory, and gets a second chance.
+    kept = work.conversation if work.id == GOAL and failures == 1 else None
+    work = work.but(failure=reason, failures=failures, turns=0, idle_turns=0, conversation=kept)
     counts = work.id != REPAIR
     if failures >= MOST_SAME_FAILURES:
         _stop(step, work, "failed", f"{failures} sessions in a row failed the same way: {reason}")
@@ -109,12 +118,14 @@ def _failed(step: Step, work: Work, reason: str) -> None:
         _stop(step, work, "failed", reason)
 
 
-def _stop(step: Step, work: Work, stop: Stopping, reason: str) -> None:
+def _stop(
+    step: Step, work: Work, stop: Stopping, reason: str, boxes: dict[str, Mark] | None = None
+) -> None:
     if work.denials:
         reason += f" (denied: {'; '.join(work.denials)})"
     reason = one_line(reason, 2000)
     step.failed(stop, reason)
-    marks = {work.id: Mark(state="blocked", blocker=reason)} if work.role == "task" else {}
+    marks = {work.id: Mark(state="blocked", blocker=reason)} if work.role == "task" else boxes or {}
     conclude(step, work, Verdict(finished=False, summary=reason, marks=marks, stop=stop))
 
 

@@ -71,8 +71,16 @@ def conclude(step: Step, work: Work, verdict: Verdict) -> None:
     step.put(work.but(verdict=verdict, landing=True))
 
 
-def leave(step: Step, work: Work) -> None:
+def leave(step: Step, work: Work, is_intact: bool) -> None:
     """Give work up uncommitted. The closing job records what its lane holds."""
+    if (
+        is_intact
+        and work.verdict
+        and work.verdict.finished
+        and work.role == "task"
+        and not work.lane
+    ):
+        step.remember(uncommitted=(work.id, work.verdict.summary))
     step.drop(work.id)
     if work.lane and work.sessions:
         step.remember(kept={**step.run.ledger.kept, work.id: lane_ref(step.run.id, work.lane)})

@@ -32,7 +32,7 @@ def checks(doc: Document, tasks: list[Task]) -> list[str]:
                 commands += fenced_commands(fence.content)
             else:
                 doc.warn(at, "this block is not run as a check, since it is not marked `sh`.")
-        elif re.match(r"#+ (?:Task|Iteration)", line, re.IGNORECASE):
+        elif re.match(r"#+ (?:Task|Iteration|.*\bManual\b)", line, re.IGNORECASE):
             break
         elif not BOX.match(line) and ((item := ITEM.match(line)) or line.startswith("`")):
             commands += item_commands(doc, at, item[1] if item else line)

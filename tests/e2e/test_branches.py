@@ -89,3 +89,25 @@ def test_a_merged_branch_is_never_used_again(project, hub):
     project.commit({"plan.md": project.read("plan.md") + "- [ ] Add four\n"})
     run = project.start("--no-ci-wait", "--json").data["run"]
     assert (run["branch"], run["pr"]) == ("feat/plan-2", 2)
+
+
+def test_edits_to_the_plan_on_the_branch_in_the_checkout_and_on_the_base_all_count(project):
+    project.agent(task="one", sh="echo '- [ ] Add by the agent' >> plan.md")
+    project.agent(task="two", times=1, report=blocked("later"))
+    project.planloop("start", "plan.md", "--as-worktree", code=13)
+    project.commit({"plan.md": THREE_TASKS.replace("three", "3")})
+    project.planloop("continue")
+
+    assert [call.task[4:] for call in project.sessions()[2:]] == ["two", "3", "by the agent"]
+    assert project.git("show", "origin/feat/plan:plan.md").count("[x]") == 4
+    assert project.git("merge-base", "--is-ancestor", "main", "feat/plan") == ""
+    assert project.sessions("repair") == []
+
+
+def test_create_branch_leaves_another_plans_branch_whatever_a_hook_says(project):
+    project.commit({"a.md": "- [ ] Add a\n", "b.md": "- [ ] Add b\n"})
+    project.hook("post-checkout", "exit 1")
+    for plan in ("a.md", "b.md"):
+        project.planloop("start", plan, "--create-branch")
+
+    assert project.subjects("feat/b") == ["feat: add b"]

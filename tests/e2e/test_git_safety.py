@@ -17,16 +17,21 @@ def test_the_agents_own_commits_are_folded_and_the_users_files_stay_out(project)
         sh=f"echo a > notes/a.txt; git add -Af; git commit -qm '{message}'; echo b > b.txt; "
         "echo more >> notes/mine.txt; rm .gitignore; git mv README.md 'READ ME é.md'",
     )
-    project.start()
+    project.agent(task="two", sh="mkdir moved; mv notes/mine.txt moved/")
+    project.hook("pre-commit", "git add -A")
 
+    assert "notes/mine.txt changed, but is yours" in project.start().out
     assert project.subjects() == ["feat: add one", "feat: add two", "feat: add three"]
+    assert "mine" not in project.git("log", "--format=", "--name-only")
     assert "plan/forged" not in project.trailers()
     assert {"notes/a.txt", "b.txt"} <= set(project.files("HEAD~2"))
     assert "README.md" not in project.files()
-    assert project.git("status", "--porcelain").splitlines() == ["?? mine.log", "?? notes/mine.txt"]
+    assert project.git("status", "--porcelain").splitlines() == ["?? mine.log", "?? moved/"]
 
 
-@pytest.mark.parametrize("move", ["git switch -qc elsewhere", "git reset -q --soft HEAD~1"])
+@pytest.mark.parametrize(
+    "move", ["git switch -qc elsewhere", "git add -A; git commit -q --amend -m x"]
+)
 def test_a_moved_checkout_halts_with_the_command_that_restores_it(project, move):
     project.agent(task="two", times=1, sh=f"touch two.txt; sed -i 's/\\[ ]/[x]/' plan.md; {move}")
     reason = project.start("--json", code=11).data["run"]["reason"]
@@ -84,7 +89,8 @@ def test_a_lasting_refusal_halts_and_the_finished_task_is_not_paid_for_again(pro
     assert (project.subjects(), project.read("plan.md")) == ([], "- [ ] Add one\n")
 
     project.hook("pre-commit", "true")
-    project.planloop("continue")
+    project.write({"add-one.txt": "Mended by hand.\n"})
+    project.planloop("continue", "--keep-changes")
     assert (project.subjects(), len(project.sessions())) == (["feat: add one"], 1)
     assert "add-one.txt" in project.files()
 
@@ -102,22 +108,27 @@ def test_tasks_added_in_a_session_count_and_all_other_edits_are_undone(project):
     edited = "# Plan\\n\\n- [x] Add one\\n- [x] Add three\\n- [ ] Add four\\n"
     project.agent(task="one", sh=f"printf '{edited}' > plan.md")
     project.agent(task="two", sh="git rm -q plan.md; git commit -qm gone")
+    project.agent(task="three", sh="ln -sf README.md plan.md")
     out = project.start().out
 
     assert [call.task[4:] for call in project.sessions()] == ["one", "two", "three", "four"]
     assert project.git("show", "HEAD:plan.md").count("[x]") == 4
     assert "edited-plan.md" in out
+    assert project.read("README.md") == "A project.\n"
 
 
 def test_an_untracked_plan_and_its_tracker_survive_git_clean_and_stay_uncommitted(project):
-    project.write({".planloop/plans/PLAN-x.md": THREE_TASKS})
-    project.agent(task="two", sh="git clean -qffdx; echo x > two.txt")
+    project.commit({".planloop/prompts/probe.md": "Say OK.\n"})
+    project.write({".planloop/plans/PLAN-x.md": THREE_TASKS, ".planloop/config.yaml": "# Mine\n"})
+    project.agent(task="two", sh="rm -r .planloop; git clean -qffdx; echo x > two.txt")
     project.planloop("start", "--feature", "x", "--create-branch")
 
     assert project.read(".planloop/plans/PLAN-x.md") == THREE_TASKS
     assert project.read(".planloop/plans/PLAN_TRACKER-x.md").count("[x]") == 3
     assert len(project.trailers()) == 3
-    assert project.git("status", "--porcelain", "-uall") == "?? .planloop/plans/PLAN-x.md"
+    assert ".planloop/prompts/probe.md" in project.files()
+    left = project.git("status", "--porcelain", "-uall").splitlines()
+    assert left == ["?? .planloop/config.yaml", "?? .planloop/plans/PLAN-x.md"]
 
 
 def test_what_a_check_leaves_behind_is_not_committed(project):
@@ -132,7 +143,8 @@ def test_secrets_and_dependencies_hold_the_push_until_they_are_allowed(project):
     project.agent(
         sh=f"echo A=1 | tee .env > .env.example; echo {TOKEN} > notes.txt; "
         "mkdir -p node_modules/a; "
-        "(cd node_modules/a; seq 2000 | xargs touch); git add .env; git commit -qm mine"
+        "(cd node_modules/a; seq 2000 | xargs touch); git add .env; git commit -qm mine",
+        report={"status": "done", "summary": f"I used {TOKEN}."},
     )
     reason = project.start("--json", code=11).data["run"]["reason"]
 
@@ -143,7 +155,7 @@ def test_secrets_and_dependencies_hold_the_push_until_they_are_allowed(project):
 
     project.configure(push={"allow": [".env", "notes.txt", "node_modules"]})
     project.planloop("continue")
-    assert project.git("ls-remote", "origin", "feat/plan")
+    assert TOKEN not in project.git("log", "origin/feat/plan")
     assert len(project.sessions("wrap-up")) == 1
 
 
@@ -155,3 +167,12 @@ def test_a_refused_push_says_where_the_work_is(project):
 
     assert "closed for the night" in reason
     assert f"feat/plan in {project.path}" in reason
+
+
+def test_a_check_that_fixes_files_is_red_until_the_fix_is_committed(project):
+    project.commit({**ONE_TASK, "a.txt": "tidy\n"})
+    project.configure(checks={"task": ["grep -qx tidy a.txt || { echo tidy > a.txt; exit 1; }"]})
+    project.agent(sh="echo untidy > a.txt")
+
+    assert "a.txt changed while" in project.start(code=11).out
+    assert project.git("status", "--porcelain") == ""

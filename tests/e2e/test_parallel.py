@@ -126,9 +126,30 @@ def test_work_that_cannot_land_is_kept_on_a_ref_and_named_to_the_next_attempt(pr
 
 def test_a_lane_installs_again_once_another_task_has_changed_the_lockfile(project):
     project.commit({"package.json": "{}", "package-lock.json": "old\n", ".gitignore": "/installed"})
+    project.write({"installed": "old\n"})
     project.program("npm", "cp package-lock.json installed")
     project.configure(checks={"task": ["cmp package-lock.json installed"]})
     project.agent(task="one", sh="echo new > package-lock.json")
     start(project)
 
     assert {check["verdict"] for check in project.events("check")} == {"passed"}
+
+
+def test_a_check_that_needs_the_users_untracked_files_is_judged_in_the_checkout(project):
+    project.write({"local.env": ""})
+    project.configure(checks={"task": ["test -e local.env && ! test -e add-three.txt"]})
+    start(project, code=11)
+
+    assert project.events("inherited") == []
+    assert len(project.trailers()) == 3
+
+
+def test_a_conflict_without_markers_is_not_resolved_by_doing_nothing(project):
+    project.commit(TWO_APART)
+    project.agent(task="Add a", sh="printf 'a\\0' > x.bin")
+    project.agent(task="Add b", times=1, sh=f"printf 'b\\0' > x.bin; {once_a_has_landed(project)}")
+    project.agent(task="Add b", times=1, sh="true")
+    project.agent(task="Add b", sh="printf b >> x.bin")
+    start(project)
+
+    assert project.read("x.bin") == "a\0b"

@@ -42,6 +42,7 @@ def test_the_first_red_check_gets_one_repair_that_is_shown_its_log(project, hub)
 
 def test_when_repairs_run_out_all_stays_and_repair_takes_it_from_there(project, hub):
     hub.ci(red(name="lint"), red(name="types"), green())
+    project.configure(checks={"loop": ["false"]})  # inherited, and so not the repair's to fix
 
     run = project.start("--ci-attempts", "1", "--json", code=17).data["run"]
     assert "types" in run["reason"] and hub.pulls[0].state == "open"

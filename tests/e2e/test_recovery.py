@@ -61,6 +61,8 @@ def test_after_a_reboot_the_next_command_resumes_the_dead_session(lone_project):
     eventually((project.path / "half.txt").exists)
     end_processes(project.folder)
     project.write({".git/index.lock": ""})
+    [log] = project.folder.glob("home/planloop/server/appendonlydir/*.incr.aof")
+    log.write_bytes(log.read_bytes() + bytes(4096))  # as a power cut leaves it
 
     assert project.finish()["exit_code"] == 0
     _, killed, resumed, _ = project.sessions()
@@ -91,7 +93,11 @@ def test_a_reboot_inside_git_repeats_no_commit_and_no_session(lone_project, hook
 def test_with_redis_wiped_a_start_ends_the_lost_session_and_keeps_its_work(lone_project):
     project = lone_project
     project.write({"mine.txt": "x"})
-    project.hold(task="two", times=1, then="echo half > half.txt; echo more >> README.md")
+    project.hold(
+        task="two",
+        times=1,
+        then="echo half > half.txt; sed -i 's/ ]/x]/' plan.md; echo more >> README.md",
+    )
     project.start("-d")
     eventually(lambda: "more" in project.read("README.md"))
     project.planloop("down")
@@ -99,7 +105,7 @@ def test_with_redis_wiped_a_start_ends_the_lost_session_and_keeps_its_work(lone_
 
     project.planloop("start", "plan.md")
     assert not is_alive(project.sessions()[1].pid)
-    assert project.subjects()[1:3] == ["chore: attempt add two", "feat: add two"]
+    assert project.subjects()[1:] == ["chore: attempt add two", "feat: add two", "feat: add three"]
     assert project.git("status", "--porcelain") == "?? mine.txt"
 
 
@@ -159,7 +165,7 @@ def test_a_running_tool_may_be_silent_but_a_real_timeout_is_named_and_keeps_the_
 def test_a_session_that_has_reported_holds_nothing_up_and_nothing_outlives_it(project):
     project.commit({"plan.md": "- [ ] Add one\n- [ ] Add two\n"})
     left = project.folder / "left"
-    project.agent(task="one", sh=f"setsid sleep 600 & echo $! >> {left}")
+    project.agent(task="one", sh=f"env -i setsid sleep 600 & echo $! >> {left}")
     project.agent(task="two", after=f"echo $$ >> {left}; sleep 600")
     project.start()
 
@@ -214,3 +220,32 @@ def test_a_full_disk_stops_the_run_with_that_reason(small_disk):
     project.planloop("continue")
     assert len(project.trailers()) == 3
     assert "two.txt" in project.files()
+
+
+def test_a_daemon_that_a_hook_left_holds_up_no_new_worker(lone_project):
+    project = lone_project
+    project.commit({"plan.md": "- [ ] Add one\n"})
+    hooked, go = project.folder / "hooked", project.folder / "go"
+    wait = f"until test -e {go}; do sleep 0.05; done"
+    project.hook("pre-commit", f"sleep 600 & touch {hooked}; {wait}; echo tidy > add-one.txt")
+    project.start("-d")
+    eventually(hooked.exists)
+    os.kill(pids(project)[0], signal.SIGKILL)
+    go.touch()
+
+    assert project.finish()["exit_code"] == 0
+    assert (project.subjects(), project.git("show", "HEAD:add-one.txt")) == (
+        ["feat: add one"],
+        "tidy",
+    )
+
+
+def test_a_run_has_the_umask_of_its_own_shell(project):
+    project.planloop("workers")
+    before = os.umask(0o027)
+    try:
+        project.start()
+    finally:
+        os.umask(before)
+
+    assert (project.path / "add-one.txt").stat().st_mode & 0o777 == 0o640

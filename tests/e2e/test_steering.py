@@ -116,3 +116,15 @@ def test_a_report_given_while_the_session_is_being_killed_completes_nothing(proj
     eventually((project.folder / "working").exists)
 
     assert project.planloop("stop", "--json").data["tasks"]["done"] == 0
+
+
+def test_stop_does_not_wait_out_a_hook_and_the_finished_task_is_not_paid_for_again(project):
+    project.commit({"plan.md": "- [ ] Add one\n"})
+    project.hook("pre-commit", f"touch {project.folder}/hooked; sleep 600")
+    project.start("-d")
+    eventually((project.folder / "hooked").exists)
+    assert project.planloop("stop", "--json").data["run"]["exit_code"] == 14
+
+    project.hook("pre-commit", "true")
+    project.planloop("continue")
+    assert (project.subjects(), len(project.sessions())) == (["feat: add one"], 1)

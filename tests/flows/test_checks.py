@@ -4,6 +4,7 @@ import pytest
 
 from planloop.flows.controls import StopRequest
 from planloop.flows.outcomes import CommitRefused, Synced
+from planloop.flows.reports import Description
 from tests.flows.harness import (
     BLOCKED,
     HOLD,
@@ -170,3 +171,25 @@ def test_a_commit_that_stays_refused_is_made_by_the_next_run_with_no_session():
     assert (flow.work, flow.code, flow.marks) == ("A repair repair", 11, "open open")
 
     assert (flow.again(as_worktree=True).play().work, flow.marks) == ("B wrap-up", "done done")
+
+
+def test_a_crash_does_not_hide_behind_inherited_failures():
+    flow = Flow(checks=TESTS).on("check baseline", exits(1, "a > x"))
+
+    assert flow.on("check task", exits(3, "a > x"), ...).play().code == 11
+
+
+def test_a_blank_wrap_up_is_no_text():
+    flow = Flow().on("wrap-up", ended(report=Description(title=" ", body="")), ...).play()
+
+    assert (len(flow.sessions("wrap-up")), flow.run.ledger.description) == (2, None)
+
+
+def test_a_review_that_is_asked_for_later_runs_once():
+    flow = Flow().play()
+    config = flow.run.request.config
+    config = config.but(loop=config.loop.but(review=True))
+    flow.run = flow.run.but(request=flow.run.request.but(config=config))
+
+    assert flow.again().play().work == "review"
+    assert flow.again().play().work == ""

@@ -176,3 +176,12 @@ def test_a_passed_over_repair_that_the_user_has_made_leaves_no_trace():
 
     assert (flow.code, flow.run.ledger.passed_over) == (0, {})
     assert flow.events("check", "verdict") == ["passed"]
+
+
+def test_an_answer_brings_a_passed_over_task_back():
+    flow = (
+        Flow(options={"decide_stops": True}).on("task B", BLOCKED).on("decision", decides("jump"))
+    )
+    assert flow.play().code == 22
+
+    assert flow.again(note="The key is there now.").play().code == 0

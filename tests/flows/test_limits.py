@@ -171,3 +171,18 @@ def test_a_session_that_is_taken_over_gets_the_goal_even_if_a_limit_comes_first(
 
     assert [job.resume.id for job in flow.sessions("goal")] == ["mine", "mine"]
     assert all("## The goal" in told for told in flow.told("goal"))
+
+
+def test_a_goal_inherits_no_red_and_keeps_its_conversation_through_a_failed_turn():
+    flow = Flow(options=GOAL, checks={"task": ["t"]}, loop={"retries": 1})
+    first, second = flow.on("goal", fails()).play().sessions("goal")
+
+    assert second.resume.id == f"s{first.id}"
+    assert "check baseline" not in flow.log
+
+
+def test_a_goal_that_lists_an_open_box_is_not_done_and_a_blocked_one_keeps_its_boxes():
+    turns = says("done", "1", remaining=("B", "C (needs tests)")), says("blocked", remaining=("C",))
+    flow = Flow(options=GOAL).on("goal", *turns).play()
+
+    assert (flow.code, flow.marks) == (13, "done done open")

@@ -85,6 +85,10 @@ def _switch(context: Context, git: Git, target: list[str]) -> None:
     """Edits to the plan and the config would be in the way, so they are held aside meanwhile."""
     request, held = context.run.request, context.folder / "edits"
     done = git.run("switch", "-q", *target, timeout=HOOK_SECONDS)
+    # A post-checkout hook's failure is git's exit code too, but undoes nothing.
+    if done.returncode and git.ask("branch", "--show-current") == request.place.branch:
+        context.notices.append(f"The post-checkout hook failed: {one_line(done.stderr, 600)}")
+        return
     if done.returncode:
         edited = [n for n in look(git).changed if n in own_names(request) or is_setting(n)]
         in_the_way = [

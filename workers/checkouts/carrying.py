@@ -4,46 +4,90 @@ from pathlib import Path
 
 from ...flows.errors import PlanloopError
 from ...flows.outcomes import Edition
+from ...flows.plans.plan import Mark
 from ...flows.plans.read import mark
 from ...flows.request import Request
-from ..home import digest
+from ..context import Context
+from ..home import checkout_folder, digest, write_whole
 from ..tools.git import Git
-from .planfile import PlanOnDisk, tracker_name
+from .planfile import PlanOnDisk, marks_of, own_names, tracker_name
 from .tree import look
 
 
 def carried(
-    request: Request, git: Git, read: Edition, read_at: str, last: str
+    context: Context, git: Git, read: Edition, read_at: str, last: str
 ) -> tuple[Edition, str]:
     """The plan to run, and the digest to remember. `read` was read on the commit `read_at`.
 
-    What the user changed wins, and the marks that the branch has gained are kept.
+    The user's edits count on either side, and the marks that the branch has gained are kept.
     """
-    on_disk = PlanOnDisk.of(request)
-    now = digest(read.source, read.plan.text)
+    on_disk = PlanOnDisk.of(context.run.request)
+    now, copies = digest(read.source, read.plan.text), checkout_folder(git.path)
+    write_whole(copies / f"plan-{now}.json", read.model_dump_json())
     if not on_disk.path.is_file():
         return read, now
     theirs = on_disk.read(read)
     if now == last or theirs is read:
         return theirs, now
-    shared = _as_committed(request, git, git.ask("merge-base", read_at, "HEAD"))
-    if shared and (shared.source, shared.plan.text) == (read.source, read.plan.text):
-        return theirs, now
-    before = {task.id: task.mark for task in shared.plan.tasks} if shared else {}
-    gained = {
-        task.id: task.mark
-        for task in theirs.plan.tasks
-        if task.mark != before.get(task.id) and (task.id in before or task.mark.state != "open")
-    }
-    return read.but(plan=mark(read.plan, gained)), now
+    if (copy := copies / f"plan-{last}.json").exists():
+        shared = Edition.model_validate_json(copy.read_bytes())
+    else:
+        shared = _as_committed(context, git, git.ask("merge-base", read_at, "HEAD"))
+    return _merged(context, git, shared, read, theirs), now
+
+
+def resolve(context: Context, git: Git, other: str) -> None:
+    """In a merge with `other`: git sees a conflict in a tick beside an edit, and there is none."""
+    shared = _as_committed(context, git, git.ask("merge-base", other, "HEAD"))
+    theirs, ours = _as_committed(context, git, other), _as_committed(context, git, "HEAD")
+    if theirs and ours:
+        PlanOnDisk.of(context.run.request).write(_merged(context, git, shared, theirs, ours))
+        names = [name for name in own_names(context.run.request) if (git.path / name).exists()]
+        git("update-index", "--add", "--", *names)
+
+
+def _merged(
+    context: Context, git: Git, shared: Edition | None, edited: Edition, branch: Edition
+) -> Edition:
+    """The texts are merged without their marks, and then the marks task by task."""
+    before = marks_of(shared.plan) if shared else {}
+    gained = {t.id: t.mark for t in branch.plan.tasks if t.mark != before.get(t.id, Mark())}
+    texts = [_unmarked(edition) for edition in (edited, shared or branch, branch)]
+    if texts[0] == texts[1] and marks_of(edited.plan) == before:
+        return branch
+    merged = edited
+    if texts[2] not in texts[:2]:
+        try:
+            merged = PlanOnDisk.of(context.run.request).parse(_union(context, git, *texts), None)
+        except PlanloopError:
+            copy = context.folder / "branch"
+            context.notices.append(f"The branch's edits to the plan clash, and are kept in {copy}.")
+    return merged.but(plan=mark(merged.plan, marks_of(edited.plan) | gained))
+
+
+def _union(context: Context, git: Git, edited: str, shared: str, branch: str) -> str:
+    """Where edits meet, both are kept, but no line that either side took out."""
+    sides = {"edited": edited, "shared": shared, "branch": branch}
+    for name, text in sides.items():
+        write_whole(context.folder / name, text)
+    files = (str(context.folder / name) for name in sides)
+    both = git.run("merge-file", "--stdout", "--union", *files).stdout
+    kept = set(edited.splitlines()) & set(branch.splitlines())
+    gone = set(shared.splitlines()) - kept - {""}
+    return "".join(line for line in both.splitlines(True) if line.rstrip("\r\n") not in gone)
+
+
+def _unmarked(edition: Edition) -> str:
+    plan = edition.plan
+    return edition.source or mark(plan, dict.fromkeys(marks_of(plan), Mark())).text
 
 
 def companions(request: Request, git: Git, read_at: str) -> list[str]:
     """Check out the config and the plan's documents, if committed there but not pushed."""
     shared = git.ask("merge-base", read_at, "HEAD")
-    if shared in (None, read_at):
-        return []
     file = request.file
+    if shared in (None, read_at) or file.read_on != request.place.base:
+        return []
     beside = str(Path(file.name).with_name(f"PREREQUISITES-{file.stub}.md"))
     wanted = [
         "CLAUDE.md",
@@ -61,7 +105,8 @@ def companions(request: Request, git: Git, read_at: str) -> list[str]:
     return names
 
 
-def _as_committed(request: Request, git: Git, commit: str | None) -> Edition | None:
+def _as_committed(context: Context, git: Git, commit: str | None) -> Edition | None:
+    request = context.run.request
     name, on_disk = request.file.name, PlanOnDisk.of(request)
     source = commit and git.file_at(commit, name)
     if not commit or not source:

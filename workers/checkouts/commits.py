@@ -1,8 +1,8 @@
 """Making one commit out of chosen paths, with the repository's hooks."""
 
+import os
 import re
 from collections.abc import Collection
-from contextlib import suppress
 
 from ...flows.errors import PlanloopError
 from ...flows.excerpts import useful_part
@@ -13,23 +13,24 @@ from .tree import Tree, look, stamp
 TRAILER = "Planloop-Task"
 HOOK_SECONDS = 30 * 60
 SIGNING_SECONDS = 10
+LISTED = ("--pathspec-from-file=-", "--pathspec-file-nul")
+AMEND = ("commit", "-q", "--allow-empty", "--amend", "--no-edit", "--cleanup=whitespace")
 UNSIGNED = re.compile(r"failed to sign|failed to write commit object")
 DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
 
 
 class Refused(Exception):
-    def __init__(self, output: str) -> None:
+    def __init__(self, output: str, by_hook: bool) -> None:
         super().__init__(output)
         self.output = output
-        self.by_hook = not UNSIGNED.search(output)
+        self.by_hook = by_hook
 
 
 def stage(git: Git, tree: Tree, paths: Collection[str]) -> None:
     """Make the index hold the changes to these paths, and to no others."""
     wanted = set(paths)
     if unwanted := [name for name in tree.staged if name not in wanted]:
-        listed = ("--pathspec-from-file=-", "--pathspec-file-nul")
-        git("--literal-pathspecs", "reset", "-q", *listed, stdin="\0".join(unwanted))
+        git("--literal-pathspecs", "reset", "-q", *LISTED, stdin="\0".join(unwanted))
     # What is staged and since untouched is left so: it may be a file removed from git alone.
     settled = set(tree.staged) - set(tree.unstaged) - set(tree.untracked)
     # Unlike `git add`, this stays linear with thousands of paths.
@@ -56,11 +57,26 @@ def commit(git: Git, tree: Tree, paths: Collection[str], message: str) -> str:
             raise
         stamps = _stage_again(git, paths)
         _commit(git, message)
-    if stamps != _stamps(git, paths) and not set(paths).isdisjoint(look(git).modified):
-        _stage_again(git, paths)
-        with suppress(Refused):  # then the commit stands as the hooks first passed it
-            _commit(git, message, "--amend")
+    if stamps != _stamps(git, paths):
+        amend_rewrites(git, paths)
+    # A hook that ends in `git add -A` would take the user's own files along.
+    left_out = set(tree.changed).difference(paths)
+    if left_out and (swept := left_out.intersection(paths_in_head(git))):
+        git("--literal-pathspecs", "reset", "-q", "HEAD^", *LISTED, stdin="\0".join(swept))
+        git("-c", f"core.hooksPath={os.devnull}", *AMEND, timeout=HOOK_SECONDS)
     return git("rev-parse", "HEAD")
+
+
+def amend_rewrites(git: Git, paths: Collection[str]) -> str:
+    """Add to the last commit what its hooks rewrote in these paths and did not stage."""
+    if not set(paths).isdisjoint(look(git).modified):
+        _stage_again(git, paths)
+        git.run(*AMEND, timeout=HOOK_SECONDS)  # if refused, it stands as the hooks first passed it
+    return git("rev-parse", "HEAD")
+
+
+def paths_in_head(git: Git) -> list[str]:
+    return git.paths("diff", "--name-only", "--no-renames", "-z", "HEAD^", "HEAD", "--")
 
 
 def snapshot(git: Git, tree: Tree, paths: Collection[str], title: str) -> str:
@@ -90,11 +106,12 @@ def _stamps(git: Git, paths: Collection[str]) -> list[str]:
     return [stamp(git.path / name) for name in paths]
 
 
-def _commit(git: Git, message: str, *flags: str) -> None:
-    args = ("commit", "-q", "--allow-empty", "--cleanup=whitespace", "-F", "-", *flags)
+def _commit(git: Git, message: str) -> None:
+    args = ("commit", "-q", "--allow-empty", "--cleanup=whitespace", "-F", "-")
     done = git.run(*args, stdin=message, timeout=HOOK_SECONDS)
     if done.returncode:
         output = useful_part(f"{done.stdout}\n{done.stderr}".strip().splitlines())
         if DISK_FULL.search(output):
             raise disk.full(git.path)
-        raise Refused(output or "A hook refused the commit and printed nothing.")
+        by_hook = done.returncode > 0 and not UNSIGNED.search(output)  # below 0, it was cut short
+        raise Refused(output or "A hook refused the commit and printed nothing.", by_hook)

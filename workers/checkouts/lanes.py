@@ -42,6 +42,7 @@ def move_up(context: Context, lane: Git, paths: Collection[str], ref: str) -> Co
     lane("reset", "-q", "--hard", tip)
     picked = lane.run("cherry-pick", "--no-commit", ref)
     if conflicts := look(lane).unmerged:
+        Ownership.of(lane.path).note_conflicts(conflicts)
         return Conflicted(commit=tip, paths=tuple(conflicts), kept=ref)
     if picked.returncode:
         raise PlanloopError(f"the work on {ref} cannot land: {picked.stderr}", Exit.HALTED)

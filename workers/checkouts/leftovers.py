@@ -1,12 +1,14 @@
 """Uncommitted changes between runs: an interrupted task's are kept, and the user's are theirs."""
 
+from pathlib import Path
+
 from ...flows.errors import PlanloopError
 from ...flows.subjects import housekeeping, subject
 from ...flows.text import some
 from ..context import Context
 from ..tools.git import Git
 from ..tools.process import end_all
-from . import commits
+from . import commits, ticking
 from .ownership import Ownership
 from .planfile import own_names
 from .tree import Tree, look
@@ -17,15 +19,22 @@ def record(git: Git) -> None:
     ownership = Ownership.of(git.path)
     if ownership.working_on and git.commit_of("MERGE_HEAD"):
         git.run("merge", "--abort")  # the next run merges afresh
-    ownership.keep_leftovers(look(git))
+    tree = look(git)
+    if ownership.working_on and tree.head != ownership.base:
+        # Whoever restores a moved checkout gets what was committed meanwhile back as changes.
+        since = git.ask("diff", "--name-only", "--no-renames", "-z", ownership.base, "HEAD", "--")
+        tree.staged += (since or "").split("\0")[:-1]
+    ownership.keep_leftovers(tree)
     ownership.save()
 
 
 def end_lost_run(context: Context, git: Git) -> None:
     """A run that never closed was lost with its Redis, and its session may still be at work."""
-    lost = Ownership.of(git.path).run
-    if lost not in ("", context.run.id) and (git.path / ".git").exists():
-        end_all({"PLANLOOP_RUN": lost})
+    lost = Ownership.of(git.path)
+    if lost.run not in ("", context.run.id) and (git.path / ".git").exists():
+        end_all({"PLANLOOP_RUN": lost.run})
+        if lost.working_on:
+            ticking.undo_ticks_of(lost.run, Path(lost.plan))
         record(git)
 
 
@@ -58,9 +67,11 @@ def commit(context: Context, git: Git, unless_finished: bool) -> bool:
     plan, format = own_names(request), request.config.commit.format
     left = [name for name in tree.changed if name in ownership.leftovers and name not in plan]
     theirs = users_changes(context, git, tree)
-    if unless_finished and left and not theirs:
-        return False
-    if paths := list(dict.fromkeys(left + theirs)):
+    for_the_task = bool(unless_finished and left)
+    paths = (
+        [n for n in theirs if n not in left] if for_the_task else [*dict.fromkeys(left + theirs)]
+    )
+    if paths:
         message = subject(ownership.working_on or "the plan", format, attempt=True)
         if theirs:
             message = housekeeping("keep changes made by hand", format)
@@ -73,5 +84,6 @@ def commit(context: Context, git: Git, unless_finished: bool) -> bool:
             return True
         what = "your changes" if theirs else "the interrupted work"
         context.notices.append(f"Committed {what}: {some(paths)}.")
-    ownership.close()
-    return True
+    if not for_the_task:
+        ownership.close()
+    return not for_the_task

@@ -1,12 +1,13 @@
 """Whose each change in a checkout is. Only the run's own are ever committed."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from ..home import checkout_folder, write_whole
-from .tree import Tree, fingerprint, stamp
+from ..home import checkout_folder, digest, home, write_whole
+from .tree import GONE, Tree, fingerprint, stamp
 
 
 @dataclass
@@ -17,12 +18,18 @@ class Ownership:
     format: int = 1
     run: str = ""
     """The run at work here, until it has closed."""
+    plan: str = ""
+    """Where that run ticks its plan."""
     theirs: list[str] | None = None
     """Untracked or ignored when the run began. A folder ends in a slash."""
     working_on: str = ""
     """The title of the work in progress."""
+    base: str = ""
+    """The commit that it began on."""
     opening: dict[str, str] = field(default_factory=dict[str, str])
     """The stamp of each file that was already changed when that work began."""
+    conflicts: dict[str, str] = field(default_factory=dict[str, str])
+    """The stamp of each file in conflict, as git left it."""
     leftovers: dict[str, str] = field(default_factory=dict[str, str])
     """The fingerprint of each file that an ended run changed and could not commit."""
     set_up_for: str = ""
@@ -30,7 +37,7 @@ class Ownership:
 
     @classmethod
     def of(cls, checkout: Path) -> Self:
-        path = checkout_folder(checkout) / "ownership.json"
+        path = home() / "checkouts" / digest(str(checkout)) / "ownership.json"
         stored = json.loads(path.read_text()) if path.exists() else {}
         known = {f.name: stored[f.name] for f in fields(cls)[1:] if f.name in stored}
         return cls(str(checkout), **known)
@@ -41,14 +48,20 @@ class Ownership:
 
     def open(self, tree: Tree, title: str) -> None:
         """Work begins: whatever is changed by now came from the user, a check or the set-up."""
-        theirs = set(self.theirs or ())
-        self.working_on = title
+        self.working_on, self.base = title, tree.head
         self.opening = {
-            name: stamp(Path(self.checkout, name))
-            for name in tree.changed
-            if name not in self.leftovers and name not in theirs
+            name: self._stamp(name) for name in tree.changed if name not in self.leftovers
         }
         self.save()
+
+    def note_conflicts(self, names: Iterable[str]) -> None:
+        self.conflicts = {name: self._stamp(name) for name in names}
+        self.save()
+
+    def untouched_conflicts(self, tree: Tree) -> list[str]:
+        """Those that were neither edited nor staged. A binary or deleted file has no markers."""
+        stamps = ((name, self._stamp(name)) for name in tree.unmerged)
+        return [name for name, now in stamps if self.conflicts.get(name) == now]
 
     def close(self) -> None:
         """The work is committed."""
@@ -59,14 +72,22 @@ class Ownership:
         theirs = set(self.theirs or ())
         folders = {name for name in theirs if name.endswith("/")}
         tracked_before = set(tree.unstaged) - set(tree.staged)
+        unchanged = set(self.opening.values()) - {GONE}
 
         def is_theirs(name: str) -> bool:
             inside = folders and any(f"{p}/" in folders for p in PurePosixPath(name).parents)
             if (name in theirs or inside) and name not in tracked_before:
                 return True
-            return name in self.opening and self.opening[name] == stamp(Path(self.checkout, name))
+            # A stamp goes along with a file that is moved.
+            now = self._stamp(name) if self.opening else None
+            return now is not None and (now in unchanged or now == self.opening.get(name))
 
         return [name for name in tree.changed if not is_theirs(name)]
+
+    def changed_but_theirs(self) -> list[str]:
+        """The user's untracked files that the work in progress has changed."""
+        theirs = set(self.theirs or ()).intersection(self.opening)
+        return sorted(name for name in theirs if self._stamp(name) != self.opening[name])
 
     def keep_leftovers(self, tree: Tree) -> None:
         """A run has ended, or was lost, with work in progress."""
@@ -83,3 +104,6 @@ class Ownership:
             if name in self.leftovers
             and self.leftovers[name] == fingerprint(Path(self.checkout, name))
         ]
+
+    def _stamp(self, name: str) -> str:
+        return stamp(Path(self.checkout, name))

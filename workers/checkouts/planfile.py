@@ -11,7 +11,7 @@ from ...flows.plans.edits import reconcile
 from ...flows.plans.plan import Mark, Plan
 from ...flows.plans.read import MAX_BYTES, decode, mark, read_goal, read_plan
 from ...flows.request import Options, Request
-from ..home import write_whole
+from ..home import digest, run_folder, write_whole
 
 TRACKED_APART = re.compile(r"PLAN(-.+)?\.md")
 
@@ -71,7 +71,9 @@ class PlanOnDisk:
         for path in stale:
             mode = path.stat().st_mode & 0o777 if path.is_file() else 0o644
             path.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(path.resolve(), texts[path], mode)
+            if path.is_dir() and not path.is_symlink():
+                path.rename(path.with_name(f"{path.name}.moved"))
+            write_whole(path, texts[path], mode)
         return stale
 
     def reconciled(
@@ -114,10 +116,20 @@ def tracker_name(name: str) -> str:
     return f"{folder}{slash}PLAN_TRACKER{file[4:]}" if TRACKED_APART.fullmatch(file) else name
 
 
+def copy_of(run_id: str) -> Path:
+    """Where a run keeps its plan, with the ticks, out of its agent's reach."""
+    return run_folder(run_id) / "plan"
+
+
 def own_names(request: Request) -> list[str]:
     """The plan's paths in the repository, when its marks are committed."""
     name = request.file.name
     return list(dict.fromkeys((name, tracker_name(name)))) if request.file.tracked else []
+
+
+def goal_digest(plan: Plan) -> str:
+    """The same for a goal whatever its ticks."""
+    return digest(mark(plan, {task.id: Mark() for task in plan.tasks}).text)
 
 
 def marks_of(plan: Plan) -> dict[str, Mark]:

@@ -1,15 +1,18 @@
 """The plan around a commit: what was edited meanwhile, and the new marks."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from ...flows.errors import PlanloopError
 from ...flows.outcomes import Edition
 from ...flows.plans.plan import Mark
-from ...flows.plans.read import mark
+from ...flows.plans.read import mark, read_plan
+from ...flows.request import Options
 from ...flows.text import some
 from ..context import Context
-from ..home import run_folder, write_whole
-from .planfile import PlanOnDisk
+from ..home import write_whole
+from .planfile import PlanOnDisk, copy_of, marks_of, text_of
 
 
 def edited(context: Context, marks: Mapping[str, Mark], *lanes: Path) -> Edition:
@@ -34,6 +37,16 @@ def write(
     """Write the plan with these marks, and return the files that changed."""
     request = context.run.request
     ticked = edition.but(plan=mark(edition.plan, marks))
-    if not request.file.tracked:  # git has no copy of it
-        write_whole(run_folder(context.run.id) / "plan", ticked.plan.text)
+    write_whole(copy_of(context.run.id), ticked.plan.text)
     return PlanOnDisk.of(request, checkout).write(ticked)
+
+
+def undo_ticks_of(lost_run: str, plan: Path) -> None:
+    """Ticks that a lost run's own copy lacks may be its agent's, and so count for nothing."""
+    on_disk = PlanOnDisk(plan, Options())
+    with suppress(PlanloopError):  # a goal has no ticks that count
+        known = marks_of(read_plan(text_of(copy_of(lost_run)) or "", plan.name))
+        found = on_disk.read()
+        done = (task.id for task in found.plan.tasks if task.mark.state == "done")
+        marks = {key: known.get(key, Mark()) for key in done}
+        on_disk.write(found.but(plan=mark(found.plan, marks)))

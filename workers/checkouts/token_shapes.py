@@ -59,6 +59,8 @@ def secret_in(new: bytes, old: Sequence[bytes]) -> str | None:
 def masked(text: str) -> str:
     """A short text, with whatever looks like a secret hidden."""
     text = PRIVATE_KEY.sub(b"***", text.encode(errors="replace")).decode(errors="replace")
+    if LONG_WORD not in text.encode().translate(OUTLINE):
+        return text
     with _importing:
         shapes = _shapes()
     for _, shape in shapes:

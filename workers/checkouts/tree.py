@@ -10,6 +10,7 @@ from ...flows.errors import Exit, PlanloopError
 from ..tools.git import Git
 
 MOST_FOLDED = 1000
+GONE = "gone"
 
 
 @dataclass
@@ -118,8 +119,8 @@ def stamp(path: Path) -> str:
     try:
         found = path.lstat()
     except OSError:
-        return "gone"
-    return f"{found.st_mtime_ns}:{found.st_size}"
+        return GONE
+    return f"{found.st_ino}:{found.st_mtime_ns}:{found.st_size}"
 
 
 def fingerprint(path: Path) -> str:
@@ -127,7 +128,7 @@ def fingerprint(path: Path) -> str:
     if path.is_symlink():
         return f"link:{os.fsencode(path.readlink()).hex()}"
     if not path.is_file():
-        return "gone"
+        return GONE
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -1,6 +1,5 @@
 """Making a worktree or a lane, whatever a crash left of it, and making it fit to work in."""
 
-import re
 import time
 from pathlib import Path
 
@@ -56,20 +55,6 @@ def set_up(context: Context, path: Path) -> None:
 def setup_command(context: Context, path: Path) -> str | None:
     command = context.run.request.config.loop.worktree_setup
     return install_command(path) if command == "auto" else command
-
-
-def hide(git_dir: Path, repository: Path, *paths: Path) -> None:
-    """Keep planloop's own files out of `git status`, without touching a tracked file."""
-    file = git_dir / "info" / "exclude"
-    known = file.read_text(errors="replace") if file.exists() else ""
-    inside = (path.relative_to(repository) for path in paths if path.is_relative_to(repository))
-    patterns = [
-        "/" + re.sub(r"([][*?\\ ])", r"\\\1", path.as_posix()) for path in inside if path.parts
-    ]
-    if missing := [pattern for pattern in patterns if pattern not in known.splitlines()]:
-        file.parent.mkdir(exist_ok=True)
-        with file.open("a", encoding="utf-8") as out:
-            out.write("\n" * (known[-1:] not in "\n") + "".join(f"{line}\n" for line in missing))
 
 
 def _install(context: Context, path: Path, command: str) -> str | None:

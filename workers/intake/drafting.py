@@ -13,7 +13,8 @@ from ...flows.prompts import fill
 from ...flows.request import Options, Place, PlanFile, Request
 from ...flows.run import Run
 from ...flows.text import some
-from ..checkouts.planfile import PlanOnDisk, text_of
+from ..checkouts.ownership import Ownership
+from ..checkouts.planfile import PlanOnDisk, copy_of, text_of
 from ..sessions import skills
 from ..setup import settings
 from ..tools.claude import find_conversation
@@ -123,6 +124,8 @@ def lasting_options(run: Run) -> Options:
 def with_plan(draft: Draft, path: Path) -> Draft:
     here, request = draft.here, draft.request
     path = path.resolve()
+    if not path.exists() and (last := Ownership.of(here.checkout)).plan == str(path) and last.run:
+        raise PlanloopError(f"{path} is gone. Its last run has a copy: {copy_of(last.run)}.")
     edition = PlanOnDisk(path, request.options).read()
     plan, config = edition.plan, request.config
     name = here.name_of(path)

@@ -8,6 +8,7 @@ from ...flows.config import Config
 from ...flows.errors import PlanloopError, Unavailable
 from ...flows.github import PullRequest
 from ...flows.request import Options, Place
+from ..checkouts.commits import TRAILER
 from ..tools.git import Git
 from ..tools.github import GitHub, repository_of
 from .repository import Location
@@ -55,6 +56,8 @@ def for_plan(
     github = GitHub(place.github, git.env) if place.github and online else None
     on_base = current in (None, "main", "master", place.base)
     may_stay = not on_base or (options.any_branch and not options.create_branch)
+    if may_stay and options.create_branch and _is_another_plans(git, place, stub):
+        may_stay = False
     if current and may_stay and not options.as_worktree:
         merged = github and not on_base and _merged(github, current)
         if merged and git.is_ancestor(merged.sha, "HEAD"):
@@ -113,6 +116,13 @@ def checkouts(git: Git) -> dict[str, Path]:
         elif key == "branch":
             found[value.removeprefix("refs/heads/")] = path
     return found
+
+
+def _is_another_plans(git: Git, place: Place, stub: str) -> bool:
+    """Whether this branch has tasks, and none of this plan's."""
+    field = f"--format=%(trailers:key={TRAILER},valueonly)"
+    made = (git.ask("log", field, f"{place.base_ref}..HEAD", "--") or "").split()
+    return bool(made) and not any(task.startswith(f"{stub}/") for task in made)
 
 
 def _default_base(here: Location) -> str:

@@ -7,8 +7,12 @@ from string import Template
 from ...flows.config import Command
 from ...flows.jobs import Check
 from ...flows.outcomes import Checked, CheckResult
+from ...flows.text import some
 from ..checkouts import lanes, worktrees
-from ..checkouts.tree import guard, stamp
+from ..checkouts.commits import LISTED
+from ..checkouts.leftovers import is_setting
+from ..checkouts.planfile import own_names
+from ..checkouts.tree import guard, look, stamp
 from ..context import Context
 from ..home import write_whole
 from ..sessions import junit
@@ -18,19 +22,41 @@ JUNIT_VARIABLE = "PLANLOOP_JUNIT"
 
 
 def handle(context: Context, job: Check) -> Checked:
-    path = context.lane(job.lane)
-    if not (context.folder / "begun").exists():
-        if job.lane:
-            lanes.bring_to(context, job.lane, job.commit)
-        else:
-            context.need_checkout(path)
-            guard(context.git(path), context.run.request.place.branch, job.commit)
-            if context.run.request.owns_checkout:
-                worktrees.set_up(context, path)
-        (context.folder / "begun").touch(0o600)
-    return Checked(
-        results=tuple(_run(context, path, n, command) for n, command in enumerate(job.commands))
-    )
+    path, begun = context.lane(job.lane), context.folder / "begun.json"
+    if not begun.exists():
+        write_whole(begun, json.dumps(_ready(context, job, path)))
+    results = []
+    for number, command in enumerate(job.commands):
+        results.append(_run(context, path, number, command))
+        _undo_rewrites(context, path, command, json.loads(begun.read_text()))
+    return Checked(results=tuple(results))
+
+
+def _ready(context: Context, job: Check, path: Path) -> list[str]:
+    """Make sure of the commit, and return the tracked files that differ from it even so."""
+    if job.lane:
+        lanes.bring_to(context, job.lane, job.commit)
+        return look(context.git(path)).modified
+    context.need_checkout(path)
+    if context.run.request.owns_checkout:
+        worktrees.set_up(context, path)
+    return guard(context.git(path), context.run.request.place.branch, job.commit).modified
+
+
+def _undo_rewrites(context: Context, path: Path, command: Command, before: list[str]) -> None:
+    """A check that fixes files would pass next time, on code that is in no commit."""
+    known = {*before, *own_names(context.run.request)}
+    with context.changing(path) as git:
+        names = [n for n in look(git).modified if n not in known and not is_setting(n)]
+        if names and (kept := git("stash", "create")):
+            # Kept, since in the user's checkout the edits may be theirs.
+            ref = f"refs/planloop/{context.run.id}/checks"
+            git("update-ref", "--create-reflog", ref, kept)
+            git("--literal-pathspecs", "restore", "-SW", *LISTED, stdin="\0".join(names))
+            context.notices.append(
+                f"{some(names)} changed while `{command.run}` ran, and is put back as committed. "
+                f"The changes are in {kept[:12]}, on {ref}."
+            )
 
 
 def _run(context: Context, path: Path, number: int, command: Command) -> CheckResult:

@@ -1,6 +1,7 @@
 """Turning a lane's changes into one commit on the run's branch, with the plan's tick."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from ...flows.errors import Exit, PlanloopError
@@ -8,6 +9,7 @@ from ...flows.jobs import Commit
 from ...flows.outcomes import CommitRefused, Committed, Conflicted, Edition, SetAside
 from ...flows.text import some
 from ..checkouts import commits, lanes, main_checkout, ticking
+from ..checkouts.leftovers import is_setting
 from ..checkouts.ownership import Ownership
 from ..checkouts.planfile import PlanOnDisk, own_names
 from ..checkouts.tree import Tree, fold, guard, look, made_by
@@ -26,6 +28,8 @@ def handle(context: Context, job: Commit) -> Outcome:
     context.need_checkout(context.lane(job.lane))
     with context.changing(context.lane(0)) as home:
         if context.is_repeat and (head := made_by(home, request.place.branch, context.action)):
+            if not job.lane:
+                head = commits.amend_rewrites(home, commits.paths_in_head(home))
             outcome = _committed(context, head, ticking.edited(context, job.marks))
         elif job.lane:
             outcome = _land(context, job, home)
@@ -46,7 +50,7 @@ def _commit_in_place(context: Context, job: Commit, git: Git) -> Outcome:
         git.commit_of("MERGE_HEAD") == job.merging or git.is_ancestor(job.merging, "HEAD")
     )
     tree = fold(git, run.request.place.branch, job.base, run_action(run.id))
-    if aborted or _is_unresolved(git, job):
+    if aborted or _is_unresolved(git, job, tree):
         return _set_aside(context, job, git, tree)
     if job.merging:
         git.own_path("MERGE_HEAD").write_text(f"{job.merging}\n")  # the agent may have committed
@@ -80,7 +84,7 @@ def _commit_in_lane(context: Context, job: Commit, lane: Git) -> Outcome:
     run = context.run
     moved_up = context.is_repeat and lane.commit_of("HEAD") == run.head
     tree = fold(lane, None, run.head if moved_up else job.base, run_action(run.id))
-    if _is_unresolved(lane, job):
+    if _is_unresolved(lane, job, tree):
         return _set_aside(context, job, lane, tree)
     # Edits to the plan are merged task by task, so git is never left to merge them.
     touched = [name for name in own_names(run.request) if name in tree.changed]
@@ -96,6 +100,12 @@ def _commit_in_lane(context: Context, job: Commit, lane: Git) -> Outcome:
 def _commit(context: Context, job: Commit, git: Git, tree: Tree, edition: Edition) -> Outcome:
     request = context.run.request
     plan_files, paths = own_names(request), _ours(context, git, tree)
+    paths = _without_settings(git, paths)
+    theirs = Ownership.of(git.path).changed_but_theirs()
+    if changed := [name for name in theirs if git.path / name != Path(request.file.path)]:
+        context.notices.append(
+            f"{some(changed)} changed, but is yours and untracked: no commit has it."
+        )
     if plan_files:
         written = ticking.write(context, edition, job.marks, git.path)
         if job.marks:
@@ -108,10 +118,12 @@ def _commit(context: Context, job: Commit, git: Git, tree: Tree, edition: Editio
     trailer = f"{commits.TRAILER}: {request.file.stub}/{job.work}" if job.trailer else ""
     message = "\n\n".join(filter(None, (job.subject, job.body, trailer)))
     try:
-        return _committed(context, commits.commit(git, tree, paths, f"{message}\n"), edition)
+        hurried = replace(git, hurry=context.hurry)
+        return _committed(context, commits.commit(hurried, tree, paths, f"{message}\n"), edition)
     except commits.Refused as refusal:
-        if plan_files:  # no task is done without its commit
-            ticking.write(context, edition, {}, git.path)
+        if request.file.name:  # no task is done without its commit, but one may be blocked
+            ticking.write(context, edition, {} if job.finished or job.lane else job.marks, git.path)
+        if plan_files:
             git("--literal-pathspecs", "reset", "-q", "--", *plan_files)
         return CommitRefused(output=refusal.output, base=tree.head, repairable=refusal.by_hook)
 
@@ -137,11 +149,22 @@ def _ours(context: Context, git: Git, tree: Tree) -> list[str]:
     return [name for name in paths if not name.endswith("/")]
 
 
-def _is_unresolved(git: Git, job: Commit) -> bool:
+def _without_settings(git: Git, paths: list[str]) -> list[str]:
+    """The user's own edits to settings stay uncommitted, and deleted settings come back."""
+    settings = [name for name in paths if is_setting(name)]
+    opening = Ownership.of(git.path).opening if settings else {}
+    deleted = [name for name in settings if name not in opening and not (git.path / name).exists()]
+    git.put_back(deleted)
+    return [
+        name for name in paths if name not in deleted and not (name in settings and name in opening)
+    ]
+
+
+def _is_unresolved(git: Git, job: Commit, tree: Tree) -> bool:
+    if job.abandons or (job.conflicts and Ownership.of(git.path).untouched_conflicts(tree)):
+        return True
     files = (git.path / name for name in job.conflicts)
-    return job.abandons or any(
-        f.is_file() and CONFLICT_MARKER.search(f.read_bytes()) for f in files
-    )
+    return any(file.is_file() and CONFLICT_MARKER.search(file.read_bytes()) for file in files)
 
 
 def _set_aside(context: Context, job: Commit, git: Git, tree: Tree) -> SetAside:

@@ -11,13 +11,22 @@ from ...flows.outcomes import Done, Edition, Prepared
 from ...flows.plans.plan import Mark
 from ...flows.plans.read import mark
 from ...flows.subjects import housekeeping
-from ..checkouts import branches, carrying, commits, ledgers, leftovers, main_checkout, worktrees
+from ..checkouts import (
+    branches,
+    carrying,
+    commits,
+    ledgers,
+    leftovers,
+    main_checkout,
+    own_files,
+    ticking,
+    worktrees,
+)
 from ..checkouts.ownership import Ownership
-from ..checkouts.planfile import PlanOnDisk, own_names
+from ..checkouts.planfile import PlanOnDisk, goal_digest, own_names
 from ..checkouts.tree import look
 from ..context import Context
-from ..home import digest, write_whole
-from ..sessions import progress
+from ..home import write_whole
 from ..tools.git import Git
 from ..tools.github import GitHub
 
@@ -25,7 +34,7 @@ from ..tools.github import GitHub
 def handle(context: Context, job: Prepare) -> Prepared:
     run = context.run
     request, edition = run.request, run.edition
-    _hide_own_files(context)
+    own_files.hide(context)
     with context.changing(context.lane(0)) as git:
         start = _enter_branch(context, git)
         # A run that has changed hosts brings its ledger along.
@@ -36,8 +45,8 @@ def handle(context: Context, job: Prepare) -> Prepared:
         if request.file.name:
             edition, ledger = _settle_plan(context, git, ledger)
         head = _take_over(context, git)
-        if request.file.name:
-            ledger = _with_start(context, git, ledger, start.base, head)
+        own_files.keep_settings(context)
+        ledger = _with_start(context, git, ledger, start.base, head)
         if request.options.goal:
             ledger = _with_goal(context, ledger, edition)
         has_worktrees = request.owns_checkout or request.config.loop.parallel > 1
@@ -56,19 +65,6 @@ def handle(context: Context, job: Prepare) -> Prepared:
 def set_up(context: Context, job: Setup) -> Done:
     worktrees.set_up(context, context.lane(0))
     return Done()
-
-
-def _hide_own_files(context: Context) -> None:
-    request = context.run.request
-    repository = Path(request.place.repository)
-    usual = repository / ".planloop/worktrees"
-    own = [usual, repository / ".planloop/hop.json", repository / progress.FOLDER]
-    own += [p for p in (context.lane(1).parent, context.lane(0)) if not p.is_relative_to(usual)]
-    plan = PlanOnDisk.of(request)
-    if request.file.name and not request.file.tracked and plan.has_tracker:
-        own.append(plan.tracker)
-    with context.changing_repository():
-        worktrees.hide(Path(request.place.git_dir), repository, *own)
 
 
 def _enter_branch(context: Context, git: Git) -> branches.Start:
@@ -90,7 +86,7 @@ def _settle_plan(context: Context, git: Git, ledger: Ledger) -> tuple[Edition, L
     file, names, on_disk = request.file, own_names(request), PlanOnDisk.of(request)
     action = "update the plan" if on_disk.path.exists() else "add the plan"
     if file.tracked and (file.read_on != request.place.branch or Path(file.path) != on_disk.path):
-        edition, carried = carrying.carried(request, git, read, file.read_at, ledger.carried)
+        edition, carried = carrying.carried(context, git, read, file.read_at, ledger.carried)
         ledger = ledger.but(carried=carried)
         names += carrying.companions(request, git, file.read_at)
     else:
@@ -98,7 +94,7 @@ def _settle_plan(context: Context, git: Git, ledger: Ledger) -> tuple[Edition, L
     if request.options.done:
         edition, ledger = _ticked_by_hand(context, edition), ledger.but(description=None)
         action = "tick a task that was finished by hand"
-    on_disk.write(edition)
+    ticking.write(context, edition, {})
     tree = look(git)
     if changed := [name for name in names if name in tree.changed]:
         try:
@@ -124,6 +120,7 @@ def _take_over(context: Context, git: Git) -> str:
     ownership, tree = Ownership.of(git.path), look(git, with_ignored=True)
     ours = {*ownership.leftovers, *own_names(context.run.request)}
     ownership.run, ownership.opening = context.run.id, {}
+    ownership.plan = str(PlanOnDisk.of(context.run.request).path)
     ownership.theirs = [name for name in tree.untracked + tree.ignored if name not in ours]
     ownership.save()
     main_checkout.watch(context)
@@ -144,8 +141,7 @@ def _with_start(context: Context, git: Git, ledger: Ledger, base: str, head: str
 
 def _with_goal(context: Context, ledger: Ledger, edition: Edition) -> Ledger:
     """An edited goal, or another session to take over, is not done yet."""
-    plan, taken_over = edition.plan, context.run.request.options.from_session
-    goal = digest(mark(plan, {task.id: Mark() for task in plan.tasks}).text)
+    goal, taken_over = goal_digest(edition.plan), context.run.request.options.from_session
     if goal != ledger.goal:
         ledger = ledger.but(goal=goal, goal_done="", remaining=None)
     if taken_over and taken_over != ledger.taken_over:

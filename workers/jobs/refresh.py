@@ -30,7 +30,7 @@ def handle(context: Context, job: Refresh) -> Refreshed:
         carried = run.ledger.carried
         if original.path != on_disk.path and original.path.is_file():
             edition, carried = carrying.carried(
-                request, git, original.read(), request.file.read_at, carried
+                context, git, original.read(), request.file.read_at, carried
             )
         else:
             edition = on_disk.read(run.edition)

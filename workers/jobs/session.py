@@ -171,7 +171,9 @@ def _publish(
 def _changes(context: Context, job: Session, ended: SessionEnded) -> str:
     """Needed only when a turn ends without a verdict. Empty when nothing has changed."""
     report = ended.report
-    undecided = report is None or (isinstance(report, TaskReport) and report.status == "continue")
+    undecided = report is None or (
+        isinstance(report, TaskReport) and (report.status == "continue" or job.role == "goal")
+    )
     if job.lane is None or ended.cause != "ended" or not undecided:
         return ""
     path = context.lane(job.lane)

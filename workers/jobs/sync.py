@@ -5,9 +5,10 @@ from ...flows.jobs import Sync
 from ...flows.outcomes import Conflicted, Synced
 from ...flows.subjects import housekeeping
 from ...flows.text import one_line
-from ..checkouts import remote
+from ..checkouts import carrying, remote
 from ..checkouts.commits import HOOK_SECONDS
 from ..checkouts.ownership import Ownership
+from ..checkouts.planfile import own_names
 from ..checkouts.tree import guard, look, made_by
 from ..context import Context
 
@@ -30,7 +31,13 @@ def handle(context: Context, job: Sync) -> Synced | Conflicted:
         flags = ("-q", "--no-ff", "--no-edit", "--no-autostash", "--no-log")
         done = git.run("merge", *flags, "-m", message, base, timeout=HOOK_SECONDS)
         tree = look(git)
+        if not set(tree.unmerged).isdisjoint(own_names(run.request)):
+            carrying.resolve(context, git, base)
+            if not look(git).unmerged:
+                done = git.run("commit", "-q", "-m", message, timeout=HOOK_SECONDS)
+            tree = look(git)
         if tree.unmerged:
+            ownership.note_conflicts(tree.unmerged)
             return Conflicted(commit=base, paths=tuple(tree.unmerged))
         ownership.close()
         if done.returncode:

@@ -6,11 +6,9 @@ from functools import cached_property
 from ...flows import schedule
 from ...flows.errors import PlanloopError
 from ...flows.github import PullRequest
-from ...flows.plans.plan import Mark, Plan
-from ...flows.plans.read import mark
+from ...flows.plans.plan import Plan
 from ...flows.view import RunView
-from ..checkouts.planfile import PlanOnDisk, tracker_name
-from ..home import digest
+from ..checkouts.planfile import PlanOnDisk, goal_digest, tracker_name
 from ..intake.drafting import Draft
 from ..records import Records
 from ..store import Store
@@ -72,7 +70,7 @@ class Precedent:
         last = next((run for run in self._runs if (run["plan"], run["base"]) == asked), None)
         if not (last and last["state"] == "done" and (run := self.store.load(last["id"]))):
             return None
-        words = digest(mark(plan, {task.id: Mark() for task in plan.tasks}).text)
+        words = goal_digest(plan)
         # Once its pull request is merged, a plan gets another branch.
         merged = last["branch"] != request.place.branch
         stands = (

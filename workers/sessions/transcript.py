@@ -160,9 +160,11 @@ class Transcript:
                 self._finished(event)
 
     def _answered(self, event: Event) -> None:
-        self._failure, self._limit, self._hopeless = NO_FAILURE, NO_LIMIT, None
         self._model = self._model or event.message.model
         self._tally.add_message(event.message)
+        self._failure, self._hopeless = NO_FAILURE, None
+        if event.message.usage and event.message.model != "<synthetic>":  # the API did answer
+            self._limit = NO_LIMIT
         for block in event.message.content:
             if block.type == "tool_use" and block.name != "StructuredOutput":
                 self._tools[block.id] = self._call(block.name, block.input)
@@ -235,7 +237,9 @@ class Transcript:
         """How a session ended by itself, with neither a report nor a rejection."""
         result = self._result
         if result and not result.is_error and not result.subtype.startswith("error"):
-            return "ended", ""
+            if not 0 < (exit_code or 0) <= 128:
+                return "ended", ""
+            result = None
         said = ("; ".join(result.errors) or result.result or result.subtype) if result else ""
         if not self._tally.tokens and UNRESUMABLE.search(f"{said} {stderr}"):
             return "unresumable", "Claude Code could not open the conversation"

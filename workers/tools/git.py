@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from ...flows.errors import Exit, PlanloopError
+from ..environment import umask_of
 
 # Background maintenance would outlive the command, and hold the lock that it inherits.
 QUIET = ("-c", "maintenance.auto=false", "-c", "gc.auto=0", "-c", "core.logAllRefUpdates=true")
@@ -24,6 +25,17 @@ LOCKED = re.compile(
     r"Unable to create '(.+\.lock)': File exists|could not lock config file (.+): File"
 )
 LOCK_SECONDS = 30
+HURRIED_SECONDS = 1.5
+# These may run for hours, in a pager or for an editor, and take no lock.
+READERS = {
+    "log",
+    "show",
+    "diff",
+    "blame",
+    "cat-file",
+    "fsmonitor--daemon",
+    "credential-cache--daemon",
+}
 LONGEST_OUTPUT = 1_000_000
 
 Result = subprocess.CompletedProcess[str]
@@ -35,6 +47,8 @@ class Git:
     env: Mapping[str, str]
     lock: int | None = None
     """A held lock that git inherits, so that it stays held if git outlives this process."""
+    hurry: threading.Event | None = None
+    """Once it is set, a command that has a timeout gets only a moment more."""
 
     def run(self, *args: str, stdin: str = "", timeout: float | None = None) -> Result:
         """Run git with no terminal to prompt on, whatever its exit code.
@@ -108,12 +122,27 @@ class Git:
             # Files, since a pipe stays open for as long as anything that a hook left running.
             with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
                 git = self._start(args, out, errors)
-                timer = threading.Timer(timeout, _end, [git, errors, timeout])
-                timer.start()
+                over = threading.Event()
+                threading.Thread(target=self._limit, args=[git, errors, timeout, over]).start()
                 git.communicate(os.fsencode(stdin))
-                timer.cancel()
+                over.set()
                 stdout, stderr = _tail(out), _tail(errors)
         return Result(args, git.returncode, os.fsdecode(stdout), stderr.decode(errors="replace"))
+
+    def _limit(
+        self, git: subprocess.Popen[bytes], errors: IO[bytes], seconds: float, over: threading.Event
+    ) -> None:
+        began = time.monotonic()
+        while not over.wait(HURRIED_SECONDS):
+            hurried = self.hurry and self.hurry.is_set()
+            if hurried or time.monotonic() - began >= seconds:
+                why = "the run was stopped" if hurried else f"it timed out after {seconds:g} s"
+                with suppress(OSError, ValueError):
+                    os.write(errors.fileno(), f"\ngit was cut short: {why}\n".encode())
+                    os.killpg(git.pid, signal.SIGTERM)
+                    over.wait(1)
+                    os.killpg(git.pid, signal.SIGKILL)
+                return
 
     def _start(
         self, args: tuple[str, ...], stdout: int | IO[bytes], stderr: int | IO[bytes]
@@ -127,16 +156,9 @@ class Git:
             stdout=stdout,
             stderr=stderr,
             start_new_session=True,
+            umask=umask_of(env),
             pass_fds=() if self.lock is None else (self.lock,),
         )
-
-
-def _end(git: subprocess.Popen[bytes], errors: IO[bytes], seconds: float) -> None:
-    with suppress(OSError, ValueError):
-        os.write(errors.fileno(), f"\nConnection or hook timed out after {seconds:g} s\n".encode())
-        os.killpg(git.pid, signal.SIGTERM)
-        time.sleep(1)
-        os.killpg(git.pid, signal.SIGKILL)
 
 
 def _tail(file: IO[bytes]) -> bytes:
@@ -158,8 +180,9 @@ def _clear_if_stale(lock: Path) -> None:
         ]
         owners = (
             process
-            for process in psutil.process_iter(["name", "create_time", "cwd"])
+            for process in psutil.process_iter(["name", "create_time", "cwd", "cmdline"])
             if process.info["name"] == "git" and process.info["cwd"]
+            if READERS.isdisjoint(process.info["cmdline"] or ())
             if process.info["create_time"] < made + 1
             if any(Path(process.info["cwd"]).is_relative_to(place) for place in places)
         )

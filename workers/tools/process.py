@@ -12,15 +12,18 @@ from pathlib import Path
 import psutil
 
 from .. import locks
-from ..home import private
+from ..environment import umask_of
+from ..home import digest, private
 
 # The lock is the wrapper's own input, so it is held exactly as long as the wrapper lives.
 WRAPPER = """
 echo "$$ $1" >"$0/receipt" || exit
-errors=$2; shift 2
+ulimit -S -w "$3" || ulimit -S -x "$3"
+errors=$2; shift 3
 "$@" <"$0/stdin" >>"$0/stdout" 2>>"$0/$errors"
 echo $? >>"$0/receipt"
 """
+LOCK_LIMIT: int | None = getattr(psutil, "RLIMIT_LOCKS", None)
 GRACE_SECONDS = 2
 # Within this time no process id is used twice, so older processes need not be searched.
 QUICK_SECONDS = 2
@@ -39,12 +42,10 @@ class Detached:
         self._over = threading.Event()
         self._older: set[int] = set()
         self._leader: int | None = None
-        lock = locks.try_take(folder / "lock")
-        if lock is None:
+        if locks.is_held(folder / "lock"):
             self.is_new = False
             self._watch(None)
         else:
-            locks.release(lock)
             self.is_new = not self._receipt()
             self._over.set()
 
@@ -70,6 +71,7 @@ class Detached:
                     self.folder,
                     str(time.monotonic()),
                     "stdout" if merged else "stderr",
+                    str(_brand(self.marker)),
                     *argv,
                 ],
                 cwd=cwd,
@@ -78,6 +80,7 @@ class Detached:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
+                umask=umask_of(env),
             )
         finally:
             os.close(lock)
@@ -145,18 +148,38 @@ def end_all(marker: Marker, leader: int | None = None, older: Collection[int] = 
         time.sleep(0.02)
 
 
+def runs_git(marker: Marker) -> bool:
+    with suppress(psutil.Error):
+        return any(process.name() == "git" for process in _family(marker, None, ()))
+    return True
+
+
 def _family(marker: Marker, leader: int | None, older: Collection[int]) -> set[psutil.Process]:
     found: set[psutil.Process] = set()
+    brand = _brand(marker)
     for pid in psutil.pids():
         if pid not in older:
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                if os.getsid(pid) == leader or marker.items() <= process.environ().items():
+                branded = LOCK_LIMIT and process.rlimit(LOCK_LIMIT)[0] == brand
+                if (
+                    branded
+                    or os.getsid(pid) == leader
+                    or marker.items() <= process.environ().items()
+                ):
                     found.add(process)
     for process in list(found):
         with suppress(psutil.Error):
             found.update(process.children(recursive=True))
     return set(filter(_is_alive, found))
+
+
+def _brand(marker: Marker) -> int:
+    """The marker again, as a limit on file locks: Linux hands that down, and never enforces it.
+
+    A daemon that sets its title, or is started with `env -i`, has no marker left to see.
+    """
+    return 10**9 + int(digest(*marker.values()), 16) % 10**9
 
 
 def _seniority(process: psutil.Process) -> tuple[float, int]:
