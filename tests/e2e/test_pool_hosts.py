@@ -26,13 +26,14 @@ def hang_on(team, worker, task, until="false"):
 def test_ten_plans_get_one_commit_per_task_although_a_machine_is_lost(team):
     plans = team.plans(10)
     hang_on(team, "a", "part 1")
-    doomed, _ = team.worker("a"), team.worker("b", IMPATIENT)
+    doomed = team.worker("a")
     run_ids = [team.enqueue(plan).out.strip() for plan in plans]
 
     def stuck():
         return [task.split()[1] for at, task in team.sessions() if at == "a" and "part 1" in task]
 
     eventually(lambda: len(stuck()) == 2 and all(f"feat/{p}" in team.branches() for p in stuck()))
+    team.worker("b", IMPATIENT)  # only now, or it might take every plan first
 
     doomed.kill_for_good()
 
