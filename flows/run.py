@@ -246,9 +246,10 @@ class Run(Model):
         """With one lane, it is the checkout itself. With more, they all land in the checkout."""
         count = self.request.config.loop.parallel
         taken = {work.lane for work in self.work.values()}
+        if 0 in taken:
+            return []
         taken.update(job.lane or 0 for job in self.open_jobs(Check))
-        lanes = range(1, count + 1) if count > 1 else [0]
-        return [] if 0 in taken else [lane for lane in lanes if lane not in taken]
+        return [lane for lane in (range(1, count + 1) if count > 1 else [0]) if lane not in taken]
 
     @property
     def checkout_is_free(self) -> bool:

@@ -68,3 +68,10 @@ def test_a_task_whose_conflict_stays_is_done_again_once_and_then_blocked():
 
     assert (flow.code, flow.marks) == (13, "done blocked done")
     assert "refs/kept" in flow.reason
+
+
+def test_the_baseline_overlaps_the_first_tasks_and_only_their_landing_waits_for_it():
+    flow = Flow(*APART[:2], loop=TWO, checks=TESTS).on("check baseline", HOLD).play()
+    assert (flow.work, flow.marks, flow.open) == ("A B", "open open", ["check baseline"])
+
+    assert flow.end("check").code == 0
