@@ -60,16 +60,19 @@ class Context:
         return job_folder(self.run.id, self.job.id)
 
     @cached_property
+    def _env(self) -> dict[str, str] | None:
+        return environment.load(self.run.id)
+
+    @property
     def env(self) -> dict[str, str]:
-        env = environment.load(self.run.id)
-        if env is None:
+        if (env := self._env) is None:
             message = "the run's environment is gone from PLANLOOP_HOME, so it cannot go on"
             raise PlanloopError(message, Exit.ERROR)
         return env
 
     @cached_property
     def mask(self) -> environment.Mask:
-        return environment.masking(environment.load(self.run.id) or {})
+        return environment.masking(self._env or {})
 
     @property
     def marker(self) -> dict[str, str]:
@@ -135,15 +138,12 @@ class Context:
                 raise Interrupted
             if code is not None or timed_out:
                 return Exited(124 if timed_out or code is None else code, timed_out, process.stdout)
-            self.need_space(cwd)
+            disk.need_space(cwd)
         raise PlanloopError(f"`{plain(argv[-1])}` was killed {MOST_LAUNCHES} times", Exit.ERROR)
 
     def need_checkout(self, path: Path) -> None:
         if not (path / ".git").exists():
             raise PlanloopError(f"checkout moved: {path} is no longer a checkout", Exit.HALTED)
-
-    def need_space(self, path: Path) -> None:
-        disk.need_space(path)
 
 
 def run_action(run_id: str) -> str:

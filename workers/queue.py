@@ -147,6 +147,9 @@ class Channel(Huey):
     def is_revoked(self, *_: object, **__: object) -> bool:
         return False  # a withdrawn job is simply no longer in its run
 
+    def delete(self, key: str) -> bool:
+        return False  # Huey clears a revocation after each task, and there is never one
+
     def dequeue(self) -> Task | None:
         message, receipt = self.storage.reserve()
         if message is None:

@@ -72,12 +72,14 @@ class Store:
         """The step that the input caused; None if it changed nothing."""
         # Threads take turns, which spares them the retries. The version check is what is safe.
         with self._turn:
-            while run := self.load(run_id):
+            known = self._known.get(run_id)
+            while run := known or self.load(run_id):
                 step = advance(run, input, time.time())
-                if step.run is run:
-                    break
-                if self._write(run, step):
+                if step.run is not run and self._write(run, step):
                     return step
+                if step.run is run and not known:
+                    break
+                known = None  # it was only a guess
         return None
 
     def delete(self, run: Run) -> None:

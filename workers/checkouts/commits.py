@@ -48,10 +48,13 @@ def stage(git: Git, tree: Tree, paths: Collection[str]) -> None:
 
 def commit(git: Git, tree: Tree, paths: Collection[str], message: str) -> str:
     """Commit these paths. What a hook rewrites is staged again, whether it passes or fails."""
-    stage(git, tree, paths)
+    # With no new file and nothing to leave out, git stages as it commits, which saves a call.
+    is_all = set(paths) == set(tree.modified) and set(paths).isdisjoint(tree.untracked)
+    if not is_all:
+        stage(git, tree, paths)
     stamps = _stamps(git, paths)
     try:
-        _commit(git, message)
+        _commit(git, message, *["--all"] * is_all)
     except Refused as refusal:
         if not refusal.by_hook:
             raise
@@ -106,8 +109,8 @@ def _stamps(git: Git, paths: Collection[str]) -> list[str]:
     return [stamp(git.path / name) for name in paths]
 
 
-def _commit(git: Git, message: str) -> None:
-    args = ("commit", "-q", "--allow-empty", "--cleanup=whitespace", "-F", "-")
+def _commit(git: Git, message: str, *flags: str) -> None:
+    args = ("commit", "-q", "--allow-empty", "--cleanup=whitespace", "-F", "-", *flags)
     done = git.run(*args, stdin=message, timeout=HOOK_SECONDS)
     if done.returncode:
         output = useful_part(f"{done.stdout}\n{done.stderr}".strip().splitlines())

@@ -1,7 +1,5 @@
 """Uncommitted changes between runs: an interrupted task's are kept, and the user's are theirs."""
 
-from pathlib import Path
-
 from ...flows.errors import PlanloopError
 from ...flows.subjects import housekeeping, subject
 from ...flows.text import some
@@ -34,7 +32,7 @@ def end_lost_run(context: Context, git: Git) -> None:
     if lost.run not in ("", context.run.id) and (git.path / ".git").exists():
         end_all({"PLANLOOP_RUN": lost.run})
         if lost.working_on:
-            ticking.undo_ticks_of(lost.run, Path(lost.plan))
+            ticking.undo_ticks_of(lost, git)
         record(git)
 
 

@@ -1,5 +1,6 @@
 """The plan around a commit: what was edited meanwhile, and the new marks."""
 
+import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,8 @@ from ...flows.request import Options
 from ...flows.text import some
 from ..context import Context
 from ..home import write_whole
+from ..tools.git import Git
+from .ownership import Ownership
 from .planfile import PlanOnDisk, copy_of, marks_of, text_of
 
 
@@ -37,15 +40,19 @@ def write(
     """Write the plan with these marks, and return the files that changed."""
     request = context.run.request
     ticked = edition.but(plan=mark(edition.plan, marks))
-    write_whole(copy_of(context.run.id), ticked.plan.text)
+    if not request.file.tracked:  # git has no copy of it
+        write_whole(copy_of(context.run.id), ticked.plan.text)
     return PlanOnDisk.of(request, checkout).write(ticked)
 
 
-def undo_ticks_of(lost_run: str, plan: Path) -> None:
-    """Ticks that a lost run's own copy lacks may be its agent's, and so count for nothing."""
-    on_disk = PlanOnDisk(plan, Options())
+def undo_ticks_of(lost: Ownership, git: Git) -> None:
+    """Ticks made since a lost run's last work began may be its agent's, and do not count."""
+    on_disk = PlanOnDisk(Path(lost.plan), Options())
     with suppress(PlanloopError):  # a goal has no ticks that count
-        known = marks_of(read_plan(text_of(copy_of(lost_run)) or "", plan.name))
+        names = (os.path.relpath(path, git.path) for path in (on_disk.tracker, on_disk.path))
+        committed = (git.file_at(lost.base, name) for name in names)
+        then = text_of(copy_of(lost.run)) or next(filter(None, committed), "")
+        known = marks_of(read_plan(then, on_disk.path.name))
         found = on_disk.read()
         done = (task.id for task in found.plan.tasks if task.mark.state == "done")
         marks = {key: known.get(key, Mark()) for key in done}

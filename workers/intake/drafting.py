@@ -124,8 +124,10 @@ def lasting_options(run: Run) -> Options:
 def with_plan(draft: Draft, path: Path) -> Draft:
     here, request = draft.here, draft.request
     path = path.resolve()
-    if not path.exists() and (last := Ownership.of(here.checkout)).plan == str(path) and last.run:
-        raise PlanloopError(f"{path} is gone. Its last run has a copy: {copy_of(last.run)}.")
+    if not path.exists():
+        last = Ownership.of(here.checkout)
+        if last.plan == str(path) and last.run and (copy := copy_of(last.run)).exists():
+            raise PlanloopError(f"{path} is gone. Its last run has a copy: {copy}.")
     edition = PlanOnDisk(path, request.options).read()
     plan, config = edition.plan, request.config
     name = here.name_of(path)

@@ -8,6 +8,7 @@ from ...flows.config import Command
 from ...flows.jobs import Check
 from ...flows.outcomes import Checked, CheckResult
 from ...flows.text import some
+from .. import disk
 from ..checkouts import lanes, worktrees
 from ..checkouts.commits import LISTED
 from ..checkouts.leftovers import is_setting
@@ -77,7 +78,7 @@ def _run(context: Context, path: Path, number: int, command: Command) -> CheckRe
         stale = {file for file, then in before.items() if stamp(file) == then}
         result = result.but(failures=junit.failures(report, stale) or ())
     if result.exit_code or result.failures:
-        context.need_space(path)
+        disk.need_space(path)
         result = result.but(output=context.mask(useful_part_of(done.output)))
     write_whole(kept, result.model_dump_json())
     done.output.unlink()

@@ -107,10 +107,11 @@ def _commit(context: Context, job: Commit, git: Git, tree: Tree, edition: Editio
             f"{some(changed)} changed, but is yours and untracked: no commit has it."
         )
     if plan_files:
+        existed = all((git.path / name).exists() for name in plan_files)
         written = ticking.write(context, edition, job.marks, git.path)
-        if job.marks:
+        if job.marks and existed and written:
             tree.unstaged += [name for name in plan_files if git.path / name in written]
-        elif written:  # it may only have been restored, which leaves nothing to commit
+        elif written:  # it may be a new tracker, or a plan that was only restored
             tree = look(git)
         paths += [name for name in plan_files if name in tree.changed]
     if not (paths or job.trailer or job.merging):

@@ -11,7 +11,7 @@ from ...flows.outcomes import Cause, Done, Held, SessionEnded
 from ...flows.prompts.fill import as_data, prompt
 from ...flows.reports import TaskReport
 from ...flows.text import one_line
-from .. import keys
+from .. import disk, keys
 from ..checkouts import lanes
 from ..checkouts.ownership import Ownership
 from ..checkouts.tree import fingerprint, guard, look
@@ -57,7 +57,7 @@ def handle(context: Context, job: Session) -> SessionEnded | Held | Done:
     if cut_short and ended.report:  # given while its tools were being killed, so worth nothing
         ended = ended.but(cause=cause, report=None)
     if ended.cause != "ended":
-        context.need_space(context.lane(job.lane))
+        disk.need_space(context.lane(job.lane))
     if ended.cause == "timeout":
         ended = ended.but(message=why)
     next_probe = gate.record(redis, account, job, model, ended, session_id, time.time())
@@ -95,7 +95,7 @@ def _launch(context: Context, job: Session, process: Detached, argv: list[str]) 
             lanes.bring_to(context, job.lane, job.base)
         tree = guard(context.git(path), None if job.lane else request.place.branch, job.base)
         Ownership.of(path).open(tree, job.title)
-    context.need_space(path)
+    disk.need_space(path)
     found = {"workspace": str(path)}
     if task := run.plan.task(job.work):
         stage = "" if task.stage is None else run.plan.stages[task.stage].context
@@ -140,7 +140,7 @@ def _watch(
             return "timeout", f"timeout: the session ran past {minutes:g} minutes"
         elif not transcript.tool_running and now - heard_at > limits.idle_minutes * 60:
             return "timeout", f"timeout: the session was silent for {limits.idle_minutes:g} minutes"
-        context.need_space(context.lane(job.lane))
+        disk.need_space(context.lane(job.lane))
     return None, ""
 
 

@@ -136,7 +136,8 @@ def closed_gates(redis: Redis) -> list[ClosedGate]:
 def _after_session(gate: Gate, model: str, ended: SessionEnded, now: float) -> Gate:
     if rejection := _limit(ended):
         return _closed(gate, model, rejection, now)
-    return gate.but(served_at=now, lifted=None) if ended.cause == "ended" else gate
+    is_news = gate.lifted or gate.served_at is None or now - gate.served_at > GLANCE_SECONDS
+    return gate.but(served_at=now, lifted=None) if ended.cause == "ended" and is_news else gate
 
 
 def _after_probe(gate: Gate, model: str, ended: SessionEnded, holder: str, now: float) -> Gate:
@@ -228,4 +229,8 @@ def _change(redis: Redis, account: str, step: Callable[[Gate], tuple[Gate, T]]) 
                 pipe.srem(CLOSED, account)
         return answer
 
+    # Most sessions change nothing, and need no transaction.
+    unchanged, answer = step(seen := _read(redis, account))
+    if unchanged == seen:
+        return answer
     return cast(T, redis.transaction(attempt, key, value_from_callable=True))  # pyright: ignore

@@ -27,15 +27,7 @@ LOCKED = re.compile(
 LOCK_SECONDS = 30
 HURRIED_SECONDS = 1.5
 # These may run for hours, in a pager or for an editor, and take no lock.
-READERS = {
-    "log",
-    "show",
-    "diff",
-    "blame",
-    "cat-file",
-    "fsmonitor--daemon",
-    "credential-cache--daemon",
-}
+READER = re.compile(r"log|show|diff|blame|cat-file|[\w-]+--daemon")
 LONGEST_OUTPUT = 1_000_000
 
 Result = subprocess.CompletedProcess[str]
@@ -174,15 +166,13 @@ def _clear_if_stale(lock: Path) -> None:
     with suppress(FileNotFoundError):
         made = lock.stat().st_mtime
         git_dir = next((p for p in lock.resolve().parents if (p / "objects").is_dir()), lock.parent)
-        places = [
-            git_dir.parent,
-            *(Path(f.read_text()).parent for f in git_dir.glob("worktrees/*/gitdir")),
-        ]
+        linked = (Path(file.read_text()).parent for file in git_dir.glob("worktrees/*/gitdir"))
+        places = [git_dir.parent, *linked]
         owners = (
             process
             for process in psutil.process_iter(["name", "create_time", "cwd", "cmdline"])
             if process.info["name"] == "git" and process.info["cwd"]
-            if READERS.isdisjoint(process.info["cmdline"] or ())
+            if not any(map(READER.fullmatch, process.info["cmdline"] or ()))
             if process.info["create_time"] < made + 1
             if any(Path(process.info["cwd"]).is_relative_to(place) for place in places)
         )
