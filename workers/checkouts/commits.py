@@ -13,7 +13,6 @@ from .tree import Tree, look, stamp
 TRAILER = "Planloop-Task"
 HOOK_SECONDS = 30 * 60
 SIGNING_SECONDS = 10
-LISTED = ("--pathspec-from-file=-", "--pathspec-file-nul")
 AMEND = ("commit", "-q", "--allow-empty", "--amend", "--no-edit", "--cleanup=whitespace")
 UNSIGNED = re.compile(r"failed to sign|failed to write commit object")
 DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded")
@@ -29,8 +28,7 @@ class Refused(Exception):
 def stage(git: Git, tree: Tree, paths: Collection[str]) -> None:
     """Make the index hold the changes to these paths, and to no others."""
     wanted = set(paths)
-    if unwanted := [name for name in tree.staged if name not in wanted]:
-        git("--literal-pathspecs", "reset", "-q", *LISTED, stdin="\0".join(unwanted))
+    git.unstage([name for name in tree.staged if name not in wanted])
     # What is staged and since untouched is left so: it may be a file removed from git alone.
     settled = set(tree.staged) - set(tree.unstaged) - set(tree.untracked)
     # Unlike `git add`, this stays linear with thousands of paths.
@@ -65,7 +63,7 @@ def commit(git: Git, tree: Tree, paths: Collection[str], message: str) -> str:
     # A hook that ends in `git add -A` would take the user's own files along.
     left_out = set(tree.changed).difference(paths)
     if left_out and (swept := left_out.intersection(paths_in_head(git))):
-        git("--literal-pathspecs", "reset", "-q", "HEAD^", *LISTED, stdin="\0".join(swept))
+        git.unstage(swept, "HEAD^")
         git("-c", f"core.hooksPath={os.devnull}", *AMEND, timeout=HOOK_SECONDS)
     return git("rev-parse", "HEAD")
 

@@ -10,7 +10,6 @@ from ...flows.outcomes import Checked, CheckResult
 from ...flows.text import some
 from .. import disk
 from ..checkouts import lanes, worktrees
-from ..checkouts.commits import LISTED
 from ..checkouts.leftovers import is_setting
 from ..checkouts.planfile import own_names
 from ..checkouts.tree import guard, look, stamp
@@ -18,6 +17,7 @@ from ..context import Context
 from ..home import write_whole
 from ..sessions import junit
 from ..sessions.output import useful_part_of
+from ..tools.git import LISTED
 
 JUNIT_VARIABLE = "PLANLOOP_JUNIT"
 

@@ -124,8 +124,7 @@ def _commit(context: Context, job: Commit, git: Git, tree: Tree, edition: Editio
     except commits.Refused as refusal:
         if request.file.name:  # no task is done without its commit, but one may be blocked
             ticking.write(context, edition, {} if job.finished or job.lane else job.marks, git.path)
-        if plan_files:
-            git("--literal-pathspecs", "reset", "-q", "--", *plan_files)
+        git.unstage(plan_files)
         return CommitRefused(output=refusal.output, base=tree.head, repairable=refusal.by_hook)
 
 

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,7 @@ PROMPTERS = ("GPG_TTY", "DISPLAY", "WAYLAND_DISPLAY", "SSH_ASKPASS", "SSH_ASKPAS
 LOCKED = re.compile(
     r"Unable to create '(.+\.lock)': File exists|could not lock config file (.+): File"
 )
+LISTED = ("--pathspec-from-file=-", "--pathspec-file-nul")
 LOCK_SECONDS = 30
 HURRIED_SECONDS = 1.5
 # These may run for hours, in a pager or for an editor, and take no lock.
@@ -87,10 +88,15 @@ class Git:
         done = self.run("cat-file", "--filters", f"{commit}:{name}")
         return None if done.returncode else done.stdout
 
+    def unstage(self, names: Collection[str], *commit: str) -> None:
+        """Make the index hold these paths as the last commit, or the given one, has them."""
+        if names:  # with none, git would reset every path
+            self("--literal-pathspecs", "reset", "-q", *commit, *LISTED, stdin="\0".join(names))
+
     def put_back(self, names: Iterable[str]) -> None:
         """Make these files what the last commit has, which may be nothing."""
         for name in names:
-            self("--literal-pathspecs", "reset", "-q", "--", name)
+            self.unstage([name])
             if self.run("checkout-index", "-f", "-u", "--", name).returncode:
                 (self.path / name).unlink(missing_ok=True)
 
